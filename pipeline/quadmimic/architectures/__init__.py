@@ -1,0 +1,1 @@
+"""The five network families and their search spaces."""

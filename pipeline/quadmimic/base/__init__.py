@@ -1,0 +1,1 @@
+"""Errors, recipes, atomic writes and executors."""

@@ -1,0 +1,65 @@
+"""One `concurrent.futures` interface to this process, local processes or a Dask cluster."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from typing import Any
+
+import loky
+
+from quadmimic.base.errors import QuadmimicError, import_extra
+
+MAX_DEFAULT_WORKERS = 8  # each one that trains holds its own TensorFlow, about 1 GB
+# Our matrices are too small to share out, so one process a core beats several threads a process.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), "1"
+)
+
+
+class InlineExecutor(Executor):
+    """Runs each job at once, in this process."""
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        future: Future = Future()
+        future.set_result(fn(*args, **kwargs))
+        return future
+
+
+@contextmanager
+def executor(workers: int = 0, scheduler: str | None = None) -> Iterator[Executor]:
+    """A Dask scheduler's workers if one is given, else `workers` local ones; 0 means one a core."""
+    workers = workers or min(loky.cpu_count(), MAX_DEFAULT_WORKERS)
+    if scheduler:
+        with _connect(scheduler) as client:
+            yield client.get_executor(pure=False)
+    elif workers == 1:
+        yield InlineExecutor()
+    else:
+        # Unlike the standard pool, loky needs no `__main__` guard and can send classes made in a notebook.
+        pool = loky.ProcessPoolExecutor(workers, env=ONE_THREAD, initializer=_follow, initargs=(os.getpid(),))
+        try:
+            yield pool
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+def _connect(address: str) -> Any:
+    distributed = import_extra("distributed", "cluster")
+    try:
+        return distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise QuadmimicError(f"No Dask scheduler answers at {address}: {error}") from None
+
+
+def _follow(parent: int) -> None:
+    """End this worker when its parent is killed, which gives the parent no chance to do it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,1 @@
+"""DSLPID, features, the model file, the streaming runtime and NNControl."""

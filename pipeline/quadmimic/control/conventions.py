@@ -1,0 +1,53 @@
+"""How another simulator writes states and motor commands, declared once."""
+
+from dataclasses import dataclass
+
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.recipes import Settings, option
+from quadmimic.physics.maths import Maths, Rotors, Vector
+from quadmimic.physics.plant import RPM
+from quadmimic.physics.rotations import Quaternion, frame, normalise, to_body
+from quadmimic.physics.state import State, Target
+
+
+@dataclass(frozen=True)
+class Conventions(Settings):
+    """The defaults are gym-pybullet-drones'. z down means north-east-down, and forward-right-down."""
+
+    angular_velocity: str = option("world", "its frame", choices=("world", "body"))
+    quaternion: str = option("xyzw", "its order", choices=("xyzw", "wxyz"))
+    z_axis: str = option("up", "of the world and the body", choices=("up", "down"))
+    motor_order: tuple[int, ...] = option((), "for each of the simulator's motors, the model's rotor", high=15)
+    motor_unit: str = option("rpm", "of commands", choices=("rpm", "rad/s"))
+
+    def check(self) -> None:
+        if sorted(self.motor_order) != list(range(len(self.motor_order))):
+            raise QuadmimicError(f"motor_order must name each rotor once, from 0, not {self.motor_order}.")
+
+    def state(
+        self, xp: Maths, position: Vector, quaternion: Quaternion, velocity: Vector, spin: Vector
+    ) -> State:
+        if self.quaternion == "wxyz":
+            quaternion = (quaternion[1], quaternion[2], quaternion[3], quaternion[0])
+        if self.z_axis == "down":
+            position, velocity, spin = self.flip(position), self.flip(velocity), self.flip(spin)
+            quaternion = (quaternion[0], -quaternion[1], -quaternion[2], quaternion[3])
+        quaternion = normalise(xp, quaternion)
+        if self.angular_velocity == "world":
+            spin = to_body(frame(quaternion), spin)
+        return State(position, quaternion, velocity, spin)
+
+    def target(self, position: Vector, angles: Vector, velocity: Vector, rates: Vector) -> Target:
+        if self.z_axis == "down":
+            return Target(self.flip(position), -angles[2], self.flip(velocity), self.flip(rates))
+        return Target(position, angles[2], velocity, rates)
+
+    def command(self, rpm: Rotors) -> Rotors:
+        if self.motor_order:
+            rpm = tuple(rpm[rotor] for rotor in self.motor_order)
+        return rpm if self.motor_unit == "rpm" else tuple(each * RPM for each in rpm)
+
+    @staticmethod
+    def flip(vector: Vector) -> Vector:
+        """Half a turn about x, which takes z up to z down and back."""
+        return vector[0], -vector[1], -vector[2]

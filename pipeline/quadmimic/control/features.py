@@ -1,0 +1,89 @@
+"""What a network sees. Written once, for the dataset, the runtime, fine-tuning and the exports."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.recipes import Settings, option
+from quadmimic.control.tracking import Limits, track_position, track_yaw
+from quadmimic.physics.maths import ZERO, Maths, Number, Vector, limit_length, scale, subtract
+from quadmimic.physics.rotations import euler_angles, frame, heading, to_body
+from quadmimic.physics.state import State, Target
+
+MAX_TARGET_ACCELERATION = 15.0  # m/s²; a jump in the target's velocity is not taken at its word
+
+# Equation 3 of the paper, in its order.
+PAPER_STATES = (
+    "roll", "pitch", "yaw", "p", "q", "r", "x", "y", "z", "vx", "vy", "vz",
+    "a_roll", "a_pitch", "a_yaw", "ax", "ay", "az",
+)  # fmt: skip
+TARGETS = ("target_x", "target_y", "target_z", "target_yaw", "target_vx", "target_vy", "target_vz")
+COMMANDS = ("collective", "roll", "pitch", "yaw")
+
+
+def _xyz(*names: str) -> tuple[str, ...]:
+    return tuple(f"{name}_{axis}" for name in names for axis in "xyz")
+
+
+class Memory(NamedTuple):
+    """What the features keep from one step to the next. All zeros is the start of a flight."""
+
+    started: Number = 0.0
+    integral: Vector = ZERO  # m·s, world
+    target_velocity: Vector = ZERO
+    velocity: Vector = ZERO
+    body_rates: Vector = ZERO
+
+
+@dataclass(frozen=True)
+class Features(Settings):
+    kind: str = option("errors", "body-frame errors, or the paper's 22 inputs", choices=("errors", "absolute"))
+    last_command: bool = option(False, "also see the command last applied; ann_feedback always does")
+    target_acceleration: bool = option(False, "also see the change in the target's velocity")
+    limits: Limits = option(Limits(), "")
+
+    def check(self) -> None:
+        if self.kind == "absolute" and self.target_acceleration:
+            raise QuadmimicError('target_acceleration needs kind = "errors".')
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        if self.kind == "absolute":
+            names = (*PAPER_STATES, *TARGETS[:4])
+        else:
+            names = (*_xyz("error", "velocity_error", "up"), "yaw_error", *_xyz("rate_error", "integral"))
+        if self.target_acceleration:
+            names += _xyz("target_acceleration")
+        return names + (tuple(f"last_{name}" for name in COMMANDS) if self.last_command else ())
+
+    def observe(
+        self, xp: Maths, memory: Memory, state: State, target: Target, last_command: tuple, dt: float
+    ) -> tuple[tuple[Number, ...], Memory]:
+        """The features in the order of `names`, before scaling. Errors are all zero in a perfect hover."""
+        axes = frame(state.quaternion)
+        per_second = memory.started / dt  # zero on the first step, which has nothing to difference
+        integral = memory.integral
+        if self.kind == "absolute":
+            values = (
+                *euler_angles(xp, axes), *state.body_rates, *state.position, *state.velocity,
+                *scale(subtract(state.body_rates, memory.body_rates), per_second),
+                *scale(subtract(state.velocity, memory.velocity), per_second),
+                *target.position, target.yaw,
+            )  # fmt: skip
+        else:
+            limits = self.limits
+            error, integral = track_position(xp, limits, subtract(target.position, state.position), integral, dt)
+            values = (
+                *to_body(axes, error),
+                *to_body(axes, limit_length(xp, subtract(target.velocity, state.velocity), limits.velocity)),
+                axes[0][2], axes[1][2], axes[2][2] - 1.0,
+                track_yaw(xp, limits, target.yaw - heading(xp, axes)),
+                *subtract(target.rates, state.body_rates),
+                *to_body(axes, integral),
+            )  # fmt: skip
+        if self.target_acceleration:
+            change = scale(subtract(target.velocity, memory.target_velocity), per_second)
+            values += to_body(axes, limit_length(xp, change, MAX_TARGET_ACCELERATION))
+        if self.last_command:
+            values += last_command
+        return values, Memory(1.0, integral, target.velocity, state.velocity, state.body_rates)

@@ -1,0 +1,1 @@
+"""Collecting, storing, splitting and windowing flights; importing logs."""

@@ -1,0 +1,1 @@
+"""Metrics, scenarios and the report."""

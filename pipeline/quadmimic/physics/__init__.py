@@ -1,0 +1,1 @@
+"""Airframes, rotations and the batched twin."""

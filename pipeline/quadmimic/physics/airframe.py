@@ -1,0 +1,148 @@
+"""What a multirotor is made of, read from a TOML file or a gym-pybullet-drones URDF."""
+
+import math
+from dataclasses import MISSING, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.recipes import Settings, locate, option, read_toml
+
+GRAVITY = 9.8  # m/s²
+MIN_PHYSICS_RATE = 240  # Hz
+SHIPPED_AIRFRAMES = Path(__file__).parent / "airframes"
+
+
+def substeps(control_rate: int) -> int:
+    """Physics steps in one control step."""
+    return math.ceil(MIN_PHYSICS_RATE / control_rate)
+
+
+@dataclass(frozen=True)
+class Uncertainty(Settings):
+    """How far the real drone may be from its airframe, either way. Fine-tuning draws from this."""
+
+    thrust: float = option(0.0, "fraction of thrust per unit mass", high=0.9)
+    torque: float = option(0.0, "fraction of torque per unit inertia", high=0.9)
+    motor_lag: float = option(0.0, "s", high=1)
+    drag: float = option(0.0, "fraction", high=1)
+
+
+@dataclass(frozen=True)
+class Airframe(Settings):
+    mass: float = option(MISSING, "kg", 1e-3, 1e3)
+    inertia: tuple[float, float, float] = option(MISSING, "kg·m², about body x, y and z", 1e-9, 1e4)
+    rotors: tuple[tuple[float, float], ...] = option(MISSING, "m, body x and y of each", -10, 10)
+    spins: tuple[int, ...] = option(MISSING, "sign of each rotor's torque about body z", -1, 1)
+    thrust_coefficient: float = option(MISSING, "N/rpm²", 1e-14, 1)
+    torque_coefficient: float = option(MISSING, "N·m/rpm²", 0, 1)
+    max_rpm: float = option(MISSING, "rpm", 1, 1e6)
+    name: str = option("custom", "what `drone_model` must say")
+    motor_lag: float = option(0.0, "s, first-order, on rotor speed", high=1)
+    linear_drag: tuple[float, float, float] = option((0.0, 0.0, 0.0), "1/s, body axes, always on", high=10)
+    rotor_drag: tuple[float, float, float] = option((0.0, 0.0, 0.0), "N per m/s and rad/s of rotor", high=1)
+    rotor_radius: float = option(0.0, "m, for ground effect and downwash", high=5)
+    body_radius: float = option(0.06, "m, of the collision cylinder", 1e-3, 10)
+    body_height: float = option(0.025, "m, of the collision cylinder", 1e-3, 10)
+    pwm_to_rpm: tuple[float, float] = option((0.0, 0.0), "rpm at PWM 0, and per PWM count", -1e6, 1e6)
+    uncertainty: Uncertainty = option(Uncertainty(), "")
+
+    def check(self) -> None:
+        if not 4 <= len(self.rotors) <= 16:
+            raise QuadmimicError(f"An airframe has 4 to 16 rotors, not {len(self.rotors)}.")
+        if len(self.spins) != len(self.rotors) or 0 in self.spins:
+            raise QuadmimicError(f"spins must give 1 or -1 for each of the {len(self.rotors)} rotors.")
+        if self.hover_rpm >= self.max_rpm:
+            raise QuadmimicError(
+                f"The airframe cannot hover: {self.mass:g} kg needs {self.hover_rpm:,.0f} rpm, "
+                f"and max_rpm is {self.max_rpm:,.0f}. Check that thrust_coefficient is in N/rpm²."
+            )
+        if np.linalg.matrix_rank(self.allocation, tol=1e-7) < 4:
+            raise QuadmimicError(
+                "The airframe's mixer is singular: its rotors cannot set thrust and three torques "
+                "independently. Diagonal rotors of a quadrotor must spin alike, and not all lie on one line."
+            )
+        level_thrusts = np.linalg.pinv(self.allocation)[:, 0] * self.mass * GRAVITY
+        if level_thrusts.min() <= 0 or level_thrusts.max() >= self.thrust_coefficient * self.max_rpm**2:
+            raise QuadmimicError("The airframe cannot hover level: its centre of mass is too far off centre.")
+
+    @cached_property
+    def hover_rpm(self) -> float:
+        return math.sqrt(self.mass * GRAVITY / (len(self.rotors) * self.thrust_coefficient))
+
+    @cached_property
+    def allocation(self) -> list[list[float]]:
+        """[4, rotors]: total thrust and the three body torques, per newton of each rotor."""
+        twist = self.torque_coefficient / self.thrust_coefficient
+        return [
+            [1.0 for _ in self.rotors],
+            [y for _, y in self.rotors],
+            [-x for x, _ in self.rotors],
+            [spin * twist for spin in self.spins],
+        ]
+
+    @cached_property
+    def mixer(self) -> np.ndarray:
+        """[rotors, 4]: collective, roll, pitch and yaw to each rotor, scaled as DSLPID's mixer is."""
+        inverse = np.linalg.pinv(self.allocation)
+        totals = len(self.rotors) * np.array([1.0, 0.5, 0.5, 1.0])
+        return (inverse * totals / np.abs(inverse).sum(axis=0)).round(12)
+
+    @cached_property
+    def agility(self) -> np.ndarray:
+        """[3]: rad/s² about each axis, per rpm of its mixer input, at hover."""
+        newtons_per_rpm = 2 * self.thrust_coefficient * self.hover_rpm
+        return np.diag(self.allocation @ self.mixer)[1:] * newtons_per_rpm / self.inertia
+
+
+def load_airframe(source: str | Path) -> Airframe:
+    """A shipped airframe by name, a TOML file or a URDF."""
+    path = locate(source, "airframe", SHIPPED_AIRFRAMES, ".toml")
+    table = _read_urdf(path) if path.suffix.lower() == ".urdf" else read_toml(path)
+    try:
+        return Airframe.from_table({"name": path.stem, **table})
+    except QuadmimicError as error:
+        raise QuadmimicError(f"{path}: {error}") from None
+
+
+def _read_urdf(path: Path) -> dict[str, Any]:
+    try:
+        robot = ElementTree.parse(path).getroot()
+    except ElementTree.ParseError as error:
+        raise QuadmimicError(f"{path} is not valid XML: {error}") from None
+
+    def read(element: str, attribute: str) -> list[float]:
+        try:
+            return [float(text) for text in robot.findall(element)[0].attrib[attribute].split()]
+        except (LookupError, ValueError):
+            raise QuadmimicError(
+                f"{path} is not a gym-pybullet-drones URDF: it has no number for {attribute} in <{element}>."
+            ) from None
+
+    def numbers(element: str, *attributes: str) -> list[float]:
+        return [value for attribute in attributes for value in read(element, attribute)]
+
+    mass, thrust, torque, thrust_to_weight, rotor_radius, radius, height = (
+        *numbers("link/inertial/mass", "value"),
+        *numbers("properties", "kf", "km", "thrust2weight", "prop_radius"),
+        *numbers("link/collision/geometry/cylinder", "radius", "length"),
+    )
+    # A URDF does not say how its rotors spin; upstream's simulator reverses them for its racer.
+    direction = -1 if path.stem == "racer" else 1
+    return {
+        "mass": mass,
+        "inertia": numbers("link/inertial/inertia", "ixx", "iyy", "izz"),
+        "rotors": [read(f"link[@name='prop{i}_link']/inertial/origin", "xyz")[:2] for i in range(4)],
+        "spins": [-direction, direction, -direction, direction],
+        "thrust_coefficient": thrust,
+        "torque_coefficient": torque,
+        "max_rpm": math.sqrt(thrust_to_weight * mass * GRAVITY / (4 * thrust)) if min(mass, thrust) > 0 else 1,
+        "rotor_drag": numbers("properties", "drag_coeff_xy", "drag_coeff_xy", "drag_coeff_z"),
+        "rotor_radius": rotor_radius,
+        "body_radius": radius,
+        "body_height": height,
+    }

@@ -1,0 +1,95 @@
+"""The arithmetic that dynamics, controllers and features are written over.
+
+A `Number` is a float, a `[batch]` array, a tensor or a traced symbol, and a vector is a tuple of them.
+The same lines therefore fly one drone without NumPy's overhead, a swarm, a gradient, or become C.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+Number = Any
+Vector = tuple[Number, Number, Number]
+Rotors = tuple[Number, ...]  # one value a rotor
+Carried = TypeVar("Carried")
+
+ZERO: Vector = (0.0, 0.0, 0.0)
+
+
+def _loop(times: int, advance: Callable[[Carried], Carried], carried: Carried) -> Carried:
+    for _ in range(times):
+        carried = advance(carried)
+    return carried
+
+
+@dataclass(frozen=True, slots=True)
+class Maths:
+    """The functions that Python has no operator for, for one kind of `Number`."""
+
+    sqrt: Callable[..., Number]
+    sin: Callable[..., Number]
+    cos: Callable[..., Number]
+    exp: Callable[..., Number]
+    floor: Callable[..., Number]
+    arctan2: Callable[..., Number]
+    minimum: Callable[..., Number]
+    maximum: Callable[..., Number]
+    where: Callable[..., Number]
+    repeat: Callable[..., Any] = _loop  # (times, advance, carried) -> carried
+
+    def clip(self, value: Number, low: Number, high: Number) -> Number:
+        return self.minimum(self.maximum(value, low), high)
+
+
+FLOATS = Maths(
+    math.sqrt, math.sin, math.cos, math.exp, math.floor, math.atan2, min, max,
+    where=lambda condition, yes, no: yes if condition else no,
+)  # fmt: skip
+ARRAYS = Maths(np.sqrt, np.sin, np.cos, np.exp, np.floor, np.arctan2, np.minimum, np.maximum, np.where)
+
+
+def add(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+def subtract(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+def multiply(a: Vector, b: Vector) -> Vector:
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2]
+
+
+def scale(a: Vector, factor: Number) -> Vector:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+def dot(a: Vector, b: Vector) -> Number:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+def weighted_sum(weights: Sequence[Number], values: Sequence[Number]) -> Number:
+    return reduce(operator.add, map(operator.mul, weights, values))
+
+
+def length(xp: Maths, a: Vector) -> Number:
+    return xp.sqrt(dot(a, a) + 1e-20)  # the offset keeps the gradient finite at zero
+
+
+def limit_length(xp: Maths, error: Vector, limit: float) -> Vector:
+    """Shorten an error to `limit`, so that a far target looks like a near one in its direction."""
+    return scale(error, limit / xp.sqrt(xp.maximum(dot(error, error), limit * limit)))
+
+
+def wrap_angle(xp: Maths, angle: Number) -> Number:
+    """The same angle within [−π, π)."""
+    return angle - math.tau * xp.floor(angle / math.tau + 0.5)

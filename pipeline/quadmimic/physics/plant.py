@@ -1,0 +1,162 @@
+"""A drone as it really is, which its controller does not know: motors, aerodynamics and pushes."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from quadmimic.physics.airframe import Airframe
+from quadmimic.physics.maths import (
+    ZERO,
+    Maths,
+    Number,
+    Rotors,
+    Vector,
+    add,
+    multiply,
+    scale,
+    weighted_sum,
+)
+from quadmimic.physics.rotations import Frame, Quaternion, frame, to_body, to_world, up_axis
+from quadmimic.physics.state import State
+
+GROUND_EFFECT = 11.36859
+GROUND_EFFECT_NEAREST = math.sqrt(15 * GROUND_EFFECT / 4) / 4  # rotor radii; no stronger below this
+DOWNWASH = 2267.18  # N
+RPM = math.tau / 60  # rad/s
+
+
+class Push(NamedTuple):
+    """An outside force and torque on the centre of mass."""
+
+    force: Vector = ZERO  # N, world
+    torque: Vector = ZERO  # N·m, body
+
+
+@dataclass(frozen=True)
+class Plant:
+    """An airframe, and how each drone of a batch departs from it. None leaves a part out at no cost."""
+
+    airframe: Airframe
+    mass_factor: Number = 1.0
+    inertia_factor: Vector = (1.0, 1.0, 1.0)
+    drag_factor: Number = 1.0  # on the airframe's linear drag
+    strengths: Rotors | None = None  # on each rotor's thrust and torque
+    motor_lag: Number | None = None  # s; None takes the airframe's
+    delay: Number | None = None  # whole control steps before a command acts
+    max_delay: int = 1
+    ground_effect: bool = False
+    rotor_drag: bool = False
+    floor: bool = True  # in the twin; PyBullet always has its ground
+
+    @property
+    def mass(self) -> Number:
+        return self.airframe.mass * self.mass_factor
+
+    @property
+    def inertia(self) -> Vector:
+        return multiply(self.airframe.inertia, self.inertia_factor)
+
+    @property
+    def hover(self) -> Rotors:
+        return (self.airframe.hover_rpm,) * len(self.airframe.rotors)
+
+    def motor_response(self, xp: Maths, dt: float) -> Number | None:
+        """The share of the way to its command that a rotor covers in `dt`; None when that is all of it."""
+        if self.motor_lag is not None:
+            return 1.0 - xp.exp(-dt / xp.maximum(self.motor_lag, 1e-6))
+        return 1.0 - math.exp(-dt / self.airframe.motor_lag) if self.airframe.motor_lag else None
+
+
+def send_command(
+    xp: Maths, plant: Plant, waiting: tuple[Rotors, ...], command: Rotors
+) -> tuple[Rotors, tuple[Rotors, ...]]:
+    """The command that reaches the motors now, and those still on their way, newest first."""
+    command = arriving = tuple(xp.clip(rpm, 0.0, plant.airframe.max_rpm) for rpm in command)
+    for age, older in enumerate(waiting):
+        arriving = tuple(xp.where(plant.delay > age + 0.5, *pair) for pair in zip(older, arriving, strict=True))
+    return arriving, (command, *waiting)[: len(waiting)]
+
+
+def commands_at_rest(plant: Plant) -> tuple[Rotors, ...]:
+    return () if plant.delay is None else (plant.hover,) * plant.max_delay
+
+
+def spin_up(speeds: Rotors, command: Rotors, response: Number | None) -> Rotors:
+    if response is None:
+        return command
+    return tuple(speed + (wanted - speed) * response for speed, wanted in zip(speeds, command, strict=True))
+
+
+def rotor_thrusts(plant: Plant, speeds: Rotors) -> Rotors:
+    thrusts = tuple(speed * speed * plant.airframe.thrust_coefficient for speed in speeds)
+    if plant.strengths is None:
+        return thrusts
+    return tuple(thrust * strength for thrust, strength in zip(thrusts, plant.strengths, strict=True))
+
+
+def rotor_effort(plant: Plant, speeds: Rotors) -> Rotors:
+    """Total thrust in N, and the roll, pitch and yaw torques in N·m."""
+    thrusts = rotor_thrusts(plant, speeds)
+    return tuple(weighted_sum(row, thrusts) for row in plant.airframe.allocation)
+
+
+def wrench(
+    xp: Maths,
+    plant: Plant,
+    state: State,
+    old_quaternion: Quaternion | None,
+    speeds: Rotors,
+    old_speeds: Rotors,
+    effort: Rotors,
+) -> Push:
+    """What the rotors and the air do to the body over one physics step, as in gym-pybullet-drones.
+
+    There, forces are given in link frames that are one physics step old; ground effect refreshes them
+    for itself and for what follows it. `old_quaternion` is that frame; None leaves the quirk out.
+    """
+    airframe = plant.airframe
+    thrust, roll, pitch, yaw = effort
+    if old_quaternion is None:
+        along, torque = up_axis(state.quaternion), (roll, pitch, yaw)
+    else:
+        along = up_axis(old_quaternion)
+        x, y, z = to_body(frame(state.quaternion), along)
+        torque = (roll * z + yaw * x, pitch * z + yaw * y, yaw * z - roll * x - pitch * y)
+
+    force = scale(along, thrust)
+    if plant.ground_effect:
+        gains = _ground_gains(xp, airframe, state)
+        extra = [gain * each for gain, each in zip(gains, rotor_thrusts(plant, speeds), strict=True)]
+        lift, roll, pitch = (weighted_sum(row, extra) for row in airframe.allocation[:3])
+        force, torque = add(force, scale(up_axis(state.quaternion), lift)), add(torque, (roll, pitch, 0.0))
+    if plant.rotor_drag:
+        drag = scale(multiply(airframe.rotor_drag, state.velocity), -RPM * sum(old_speeds))
+        if old_quaternion is not None and not plant.ground_effect:
+            drag = to_world(frame(old_quaternion), to_body(frame(state.quaternion), drag))
+        force = add(force, drag)
+    if any(airframe.linear_drag):
+        force = add(force, _linear_drag(plant, frame(state.quaternion), state.velocity))
+    return Push(force, torque)
+
+
+def downwash(xp: Maths, airframe: Airframe, lower: Vector, upper: Vector) -> Number:
+    """The force in N with which a drone at `upper` presses on one at `lower`."""
+    height = upper[2] - lower[2]
+    aside_squared = (upper[0] - lower[0]) ** 2 + (upper[1] - lower[1]) ** 2
+    # The published fit is singular at no height and where its width is zero; both are held off.
+    strength = DOWNWASH * (airframe.rotor_radius / (4 * xp.maximum(height, airframe.body_height))) ** 2
+    width_squared = xp.maximum((0.16 * height - 0.11) ** 2, 1e-12)
+    return xp.where(height > 0, strength * xp.exp(-0.5 * aside_squared / width_squared), 0.0)
+
+
+def _ground_gains(xp: Maths, airframe: Airframe, state: State) -> Rotors:
+    forward, left, up = frame(state.quaternion)
+    radius = max(airframe.rotor_radius, 1e-9)
+    heights = (state.position[2] + x * forward[2] + y * left[2] for x, y in airframe.rotors)
+    gains = (GROUND_EFFECT / (4 * xp.maximum(h / radius, GROUND_EFFECT_NEAREST)) ** 2 for h in heights)
+    return tuple(xp.where(up[2] > 0, gain, 0.0) for gain in gains)
+
+
+def _linear_drag(plant: Plant, axes: Frame, velocity: Vector) -> Vector:
+    deceleration = multiply(plant.airframe.linear_drag, to_body(axes, velocity))
+    return scale(to_world(axes, deceleration), -plant.mass * plant.drag_factor)

@@ -1,0 +1,38 @@
+"""TensorFlow's side of `Maths`. Importing this costs seconds, so only code that trains does."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # several workers share one GPU
+os.environ["KERAS_BACKEND"] = "tensorflow"
+
+import keras
+import tensorflow as tf
+
+from quadmimic.physics.maths import Carried, Maths
+
+__all__ = ["TENSORS", "as_tensors", "compiled", "keras", "tf"]
+
+tf.get_logger().setLevel("ERROR")
+
+
+def _while_loop(times: int, advance: Callable[[Carried], Carried], carried: Carried) -> Carried:
+    # XLA runs a loop of physics steps ten times faster than the same steps unrolled.
+    return tf.while_loop(lambda _: True, lambda x: (advance(x),), (carried,), maximum_iterations=times)[0]
+
+
+TENSORS = Maths(
+    tf.sqrt, tf.sin, tf.cos, tf.exp, tf.floor, tf.atan2, tf.minimum, tf.maximum, tf.where, _while_loop
+)
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile with XLA. Our loops are explicit, so AutoGraph would only cost time."""
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
+def as_tensors(structure: Any, batch: int) -> Any:
+    """Every number of a nested record as a float32 `[batch]` tensor, as loops need them."""
+    return tf.nest.map_structure(lambda x: tf.broadcast_to(tf.cast(x, tf.float32), [batch]), structure)

@@ -1,0 +1,1 @@
+"""Worlds, reference signals, disturbances, and flying a controller."""

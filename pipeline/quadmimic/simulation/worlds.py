@@ -1,0 +1,52 @@
+"""Simulators behind one small interface. Each flies a batch of drones that never collide with each other."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from quadmimic.base.errors import unknown
+from quadmimic.physics import twin
+from quadmimic.physics.maths import ARRAYS, Rotors
+from quadmimic.physics.plant import Plant, Push
+from quadmimic.physics.state import State
+
+SIMULATORS = ("twin", "pybullet", "aviary")
+
+
+class World(ABC):
+    state: State  # of `[drones]` arrays
+
+    @abstractmethod
+    def step(self, rpm: Rotors, push: Push | None = None) -> None:
+        """Hold the commands for one control period."""
+
+    def close(self) -> None:  # noqa: B027  (the twin holds nothing)
+        """Release the simulator."""
+
+
+class TwinWorld(World):
+    def __init__(self, plant: Plant, rate: int, start: np.ndarray, speeds: Rotors | None = None) -> None:
+        self._plant, self._rate = plant, rate
+        self.state = State.of(start)
+        self._drone = twin.launch(plant, self.state, speeds=speeds)
+
+    def step(self, rpm: Rotors, push: Push | None = None) -> None:
+        self._drone = twin.step(ARRAYS, self._plant, self._drone, rpm, self._rate, push)
+        self.state = self._drone.state
+
+
+def open_world(
+    simulator: str, plant: Plant, rate: int, start: np.ndarray, downwash: bool = False, gui: bool = False
+) -> World:
+    """A world with drones at `start` [13, drones]. Only PyBullet has downwash and a window."""
+    if simulator == "twin":
+        return TwinWorld(plant, rate, start)
+    if simulator == "pybullet":
+        from quadmimic.simulation.bullet import BulletWorld
+
+        return BulletWorld(plant, rate, start, downwash=downwash, gui=gui)
+    if simulator == "aviary":
+        from quadmimic.simulation.aviary import AviaryWorld
+
+        return AviaryWorld(plant, rate, start)
+    raise unknown("simulator", simulator, SIMULATORS)

@@ -1,0 +1,1 @@
+"""Fitting, Hyperband, DAgger, fine-tuning, identification and the window study."""
