@@ -49,6 +49,13 @@ class Controller(ABC):
     def act(self, xp: Maths, dt: float, state: State, target: Target) -> Rotors:
         """One unchecked step in our own conventions, on floats or on `[drones]` arrays."""
 
+    def flies_swarms(self) -> bool:
+        """Whether `act` is the whole controller, as it is unless a subclass changed the public methods."""
+        return all(
+            getattr(type(self), name) is getattr(Controller, name)
+            for name in ("computeControl", "computeControlFromState")
+        )
+
     def computeControl(
         self,
         control_timestep: float,

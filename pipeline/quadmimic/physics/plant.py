@@ -64,7 +64,7 @@ class Plant:
         """The share of the way to its command that a rotor covers in `dt`; None when that is all of it."""
         if self.motor_lag is not None:
             return 1.0 - xp.exp(-dt / xp.maximum(self.motor_lag, 1e-6))
-        return 1.0 - math.exp(-dt / self.airframe.motor_lag) if self.airframe.motor_lag else None
+        return 1.0 - xp.exp(-dt / self.airframe.motor_lag) if self.airframe.motor_lag else None
 
 
 def send_command(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does the work, and this only prints a notice
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # several workers share one GPU
 os.environ["KERAS_BACKEND"] = "tensorflow"
 
@@ -13,7 +14,7 @@ import tensorflow as tf
 
 from quadmimic.physics.maths import Carried, Maths
 
-__all__ = ["TENSORS", "as_tensors", "compiled", "keras", "tf"]
+__all__ = ["TENSORS", "as_tensors", "compiled", "keras", "limit_gradient", "tf"]
 
 tf.get_logger().setLevel("ERROR")
 
@@ -36,3 +37,13 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 def as_tensors(structure: Any, batch: int) -> Any:
     """Every number of a nested record as a float32 `[batch]` tensor, as loops need them."""
     return tf.nest.map_structure(lambda x: tf.broadcast_to(tf.cast(x, tf.float32), [batch]), structure)
+
+
+def limit_gradient(value: Any, limit: float) -> Any:
+    """`value` itself, through which no gradient larger than `limit` flows back."""
+
+    @tf.custom_gradient
+    def identity(x: Any) -> tuple[Any, Callable[[Any], Any]]:
+        return x, lambda gradient: tf.clip_by_value(gradient, -limit, limit)
+
+    return identity(value)

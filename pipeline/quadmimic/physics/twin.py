@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from quadmimic.physics.airframe import GRAVITY, substeps
-from quadmimic.physics.maths import Maths, Rotors, add, cross, length, multiply, scale, subtract
+from quadmimic.physics.maths import Maths, Number, Rotors, add, cross, length, multiply, scale, subtract
 from quadmimic.physics.plant import Plant, Push, commands_at_rest, rotor_effort, send_command, spin_up, wrench
 from quadmimic.physics.rotations import Quaternion, normalise, spin
 from quadmimic.physics.state import State
@@ -24,9 +24,11 @@ def launch(plant: Plant, state: State, old_frame: bool = True, speeds: Rotors | 
     return Drone(state, state.quaternion if old_frame else (), speeds or plant.hover, commands_at_rest(plant))
 
 
-def step(xp: Maths, plant: Plant, drone: Drone, command: Rotors, rate: int, push: Push | None = None) -> Drone:
-    """Hold `command` (rpm) for one control period at `rate` Hz."""
-    dt = 1 / (rate * substeps(rate))
+def step(
+    xp: Maths, plant: Plant, drone: Drone, command: Rotors, rate: int, push: Push | None = None, periods: Number = 1.0
+) -> Drone:
+    """Hold `command` (rpm) for one control period at `rate` Hz, or for `periods` of one."""
+    dt = periods / (rate * substeps(rate))
     command, waiting = send_command(xp, plant, drone.waiting, command)
     response = plant.motor_response(xp, dt)
     steady_effort = rotor_effort(plant, command) if response is None else None

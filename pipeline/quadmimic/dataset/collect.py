@@ -1,0 +1,97 @@
+"""Flying a teacher to make a dataset."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.executors import executor
+from quadmimic.control.interface import AnyController
+from quadmimic.control.teachers import make_teacher
+from quadmimic.control.tracking import Limits
+from quadmimic.dataset.courses import Plan, build_course, plan_flights
+from quadmimic.dataset.settings import DatasetSettings
+from quadmimic.dataset.store import Dataset, Flight, split_flights, to_paper_states
+from quadmimic.physics.airframe import Airframe, load_airframe
+from quadmimic.physics.maths import ARRAYS
+from quadmimic.physics.state import State
+from quadmimic.simulation.flight import Course, Flights, fly, measure
+
+SHARD_ROWS = 1_000_000  # flown at once by one worker, in about 600 MB
+MAX_ATTEMPTS = 12  # at one flight
+
+
+def collect(
+    settings: DatasetSettings,
+    limits: Limits = Limits(),  # noqa: B008  (frozen)
+    teacher: AnyController | None = None,
+    scheduler: str | None = None,
+) -> Dataset:
+    """Fly the teacher. A flight that crashes or loses its target is flown again with new random values."""
+    airframe = load_airframe(settings.airframe)
+    teacher = teacher or make_teacher(settings.teacher, airframe, settings.rate, limits)
+    rng = np.random.default_rng(settings.seed)
+    plans = plan_flights(settings, rng)
+    kept: dict[int, Flight] = {}
+    dropped, fly_shard = 0, partial(fly_plans, teacher=teacher, settings=settings, airframe=airframe)
+
+    workers = settings.workers if len(_shards(plans)) > 1 else 1
+    with executor(workers, scheduler) as pool, tqdm(total=len(plans), unit="flight", disable=None) as bar:
+        for attempt in range(MAX_ATTEMPTS):
+            missing = [index for index in range(len(plans)) if index not in kept]
+            if not missing or (attempt and not kept):
+                break
+            # A wide batch costs little more than a narrow one, so a replacement gets several tries at once.
+            tries = min(8, len(plans) // len(missing)) if attempt and settings.simulator == "twin" else 1
+            queue = [(i, plans[i]._replace(seed=(*plans[i].seed, attempt, n))) for i in missing for n in range(tries)]
+            results = (flight for shard in pool.map(fly_shard, _shards([plan for _, plan in queue])) for flight in shard)
+            for (index, _), flight in zip(queue, results, strict=True):
+                if index not in kept:
+                    dropped += flight is None
+                    if flight is not None:
+                        kept[index] = flight
+                        bar.update()
+    if len(kept) < len(plans):
+        raise QuadmimicError(
+            f"The teacher crashed or lost its target in {dropped} flights and finished only {len(kept)} of "
+            f"{len(plans)}. Lower amplitudes and disturbance in the recipe, or check the teacher and the airframe."
+        )
+    provenance = {"recipe": settings.as_table(), "seed": settings.seed, "dropped": dropped}
+    flights = [kept[index] for index in range(len(plans))]
+    return Dataset(airframe, settings.rate, flights, split_flights(len(flights), rng), provenance)
+
+
+def fly_plans(
+    plans: Sequence[Plan], teacher: AnyController, settings: DatasetSettings, airframe: Airframe
+) -> list[Flight | None]:
+    course = build_course(plans, settings, airframe)
+    return record(plans, course, fly(teacher, course, settings.simulator))
+
+
+def record(
+    plans: Sequence[Plan], course: Course, flown: Flights, labels: np.ndarray | None = None
+) -> list[Flight | None]:
+    """Each plan's rows, or None for a flight that failed. The labels are the commands unless given."""
+    assert course.sensor_errors is not None and course.command_noise is not None
+    labels = flown.commands if labels is None else labels
+    flights: list[Flight | None] = []
+    for drone, plan in enumerate(plans):
+        its = np.s_[: plan.steps, :, drone, None]
+        alone = flown.only(drone, plan.steps)
+        if alone.crashed[0] or alone.lost[0]:
+            flights.append(None)
+            continue
+        seen = measure(ARRAYS, State.of(alone.states[..., 0].T), course.sensor_errors[its][..., 0].T.astype(float))
+        applied = np.clip(alone.commands + course.command_noise[its], 0, flown.airframe.max_rpm)
+        targets, label, applied = (a[..., 0].astype(np.float32) for a in (alone.targets, labels[its], applied))
+        flights.append(Flight(to_paper_states(seen, flown.rate), targets, label, applied, " ".join(plan.families)))
+    return flights
+
+
+def _shards(plans: Sequence[Plan]) -> list[Sequence[Plan]]:
+    count = math.ceil(len(plans) * max(plan.steps for plan in plans) / SHARD_ROWS)
+    size = math.ceil(len(plans) / count)
+    return [plans[start : start + size] for start in range(0, len(plans), size)]

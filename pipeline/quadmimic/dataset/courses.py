@@ -1,0 +1,80 @@
+"""The random courses that a teacher flies to make a dataset."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from quadmimic.dataset.settings import DatasetSettings
+from quadmimic.physics.airframe import Airframe
+from quadmimic.physics.plant import Plant
+from quadmimic.simulation import disturbances, signals
+from quadmimic.simulation.flight import Course, resting_at
+
+HEIGHT = 1.0  # m, the paper's operating point
+LOWEST_TARGET = 0.6  # m
+QUIET_GAP, DISTURBED_GAP = 60.0, 8.0  # s between disturbances on an axis with a signal, and on a null one
+MAX_WIND = 0.12  # of the weight; it is what makes the error integral matter
+
+
+class Plan(NamedTuple):
+    """One flight to be flown. Its seed decides everything else about it."""
+
+    steps: int
+    families: tuple[str, ...]  # of x, y, z and yaw
+    seed: tuple[int, ...]
+
+
+def plan_flights(settings: DatasetSettings, rng: np.random.Generator) -> list[Plan]:
+    count = settings.flights
+    durations = np.array(settings.durations)[signals.apportion(count, np.array(settings.duration_shares))]
+    weights = np.array([signals.FAMILIES[name][1] for name in settings.signals]) + 1e-9
+    families = [rng.permutation(signals.apportion(count, weights[:, axis])) for axis in range(4)]
+    return [
+        Plan(round(seconds * settings.rate), tuple(settings.signals[i] for i in chosen), (rng.integers(2**62).item(),))
+        for seconds, *chosen in zip(durations, *families, strict=True)
+    ]
+
+
+def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Airframe) -> Course:
+    """All the plans side by side. A flight shorter than the longest hovers on at its last target."""
+    steps, drones, rate = max(plan.steps for plan in plans), len(plans), settings.rate
+    # Filled flight by flight, then turned to [steps, channels, drones].
+    targets = np.zeros((drones, 7, steps))
+    pushes, offsets, noise = (np.zeros((drones, n, steps), np.float32) for n in (6, 12, len(airframe.rotors)))
+    for drone, plan in enumerate(plans):
+        rng, flown = np.random.default_rng(plan.seed), np.s_[drone, :, : plan.steps]
+        targets[flown] = _targets(rng, plan, settings)
+        targets[drone, :4, plan.steps :] = targets[drone, :4, plan.steps - 1, None]
+        pushes[flown], offsets[flown] = _disturbances(rng, plan, settings, airframe)
+        # Every size of noise, so that both fine and coarse corrections are seen.
+        spread = settings.command_noise * airframe.hover_rpm * 10 ** rng.uniform(-1.7, 0)
+        noise[flown] = spread * rng.standard_normal((len(airframe.rotors), plan.steps), np.float32)
+    start = resting_at(*targets[:, :4, 0].T)
+    return Course(Plant(airframe), rate, start, *(each.T for each in (targets, pushes, offsets, noise)))
+
+
+def _targets(rng: np.random.Generator, plan: Plan, settings: DatasetSettings) -> np.ndarray:
+    times, targets = np.arange(plan.steps) / settings.rate, np.zeros((7, plan.steps))
+    gives_velocity = rng.random() < 0.5  # users pass target_vel or leave it out
+    for axis, family in enumerate(plan.families):
+        targets[axis] = settings.amplitudes[axis] * signals.FAMILIES[family][0](rng, times)
+        if gives_velocity and axis < 3 and family not in signals.STEPPED:
+            targets[4 + axis] = np.gradient(targets[axis], times)
+    targets[2] += max(HEIGHT, LOWEST_TARGET - targets[2].min())
+    return targets
+
+
+def _disturbances(
+    rng: np.random.Generator, plan: Plan, settings: DatasetSettings, airframe: Airframe
+) -> tuple[np.ndarray, np.ndarray]:
+    pushes, offsets = np.zeros((6, plan.steps)), np.zeros((12, plan.steps))
+    for axis, family in enumerate(plan.families):
+        gap = DISTURBED_GAP if family == "null" else QUIET_GAP
+        channel, size = disturbances.OFFSETS[axis]
+        offsets[channel] = size * disturbances.pulses(rng, plan.steps, settings.rate, disturbances.OFFSET_SECONDS, gap)
+        for pushed in ((0, 4), (1, 3), (2,), (5,))[axis]:
+            pushes[pushed] = disturbances.pulses(rng, plan.steps, settings.rate, disturbances.PUSH_SECONDS, 2 * gap)
+    if rng.random() < 0.3:
+        pushes[:3] += rng.uniform(-1, 1, (3, 1)) * MAX_WIND / disturbances.MAX_FORCE
+    return pushes * disturbances.largest_push(airframe)[:, None] * settings.disturbance, offsets * settings.disturbance

@@ -1,0 +1,12 @@
+"""Every scenario, in the order of the report."""
+
+from quadmimic.evaluation.scenarios import paths, robustness, sensing, steps
+
+SCENARIOS = {
+    scenario.name: scenario
+    for scenario in (
+        steps.step, steps.sweep, steps.big_step, sensing.disturbance, sensing.noise,
+        paths.lemniscate, paths.downwash, paths.phase_plane, paths.ground_effect, paths.drag, paths.take_off,
+        robustness.envelope, robustness.margins, robustness.payload, robustness.recovery,
+    )
+}  # fmt: skip

@@ -1,0 +1,126 @@
+"""Drones that are not their airframe, and starts that are not a hover."""
+
+import numpy as np
+
+from quadmimic.evaluation import metrics
+from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases
+from quadmimic.physics.plant import Plant
+from quadmimic.simulation.flight import Flights, resting_at
+from quadmimic.simulation.randomisation import Envelope, upset_starts
+
+SECONDS, SCORED_SECONDS = 10.0, 2.0
+HELD = 0.05  # m
+MOVE = (0.4, -0.3, 2.0, 0.3)
+ENVELOPE_DRAWS, RECOVERY_DRAWS = 200, 100
+LAGS = np.arange(1, 21) * 0.01  # s
+DELAYS = np.arange(1, 7) / 48  # s
+MASS_FACTORS = 1 + np.arange(1, 21) * 0.05
+
+
+def _fly_move(rig: Rig, drones: int, plant: Plant, **events: np.ndarray) -> tuple[Flights, np.ndarray]:
+    """The flights, and each one's mean distance at the end: infinite after a crash."""
+    targets = rig.hold(SECONDS, *np.repeat(MOVE, drones).reshape(4, -1))
+    flights = rig.fly(targets, resting_at(np.zeros(drones), 0.0, 2.0, 0.0), plant, **events)
+    return flights, _final_distance(flights)
+
+
+def _final_distance(flights: Flights) -> np.ndarray:
+    distance = flights.distance[-round(SCORED_SECONDS * flights.rate) :].mean(axis=0)
+    return np.where(flights.crashed, np.inf, distance)
+
+
+def _rate(name: str, flights: Flights, distance: np.ndarray) -> Outcome:
+    held = distance < HELD
+    low, high = metrics.wilson_interval(int(held.sum()), len(held))
+    scores = {
+        name: held.mean(), f"{name}_low": low, f"{name}_high": high, "median_error": np.median(distance),
+        "share_crashed": flights.crashed.mean(),
+    }  # fmt: skip
+    curve = (np.arange(1, len(held) + 1) / len(held), np.log10(np.clip(np.sort(distance), 1e-4, 10)))
+    return Outcome({"all": scores}, {"final distance, draws sorted": curve})
+
+
+def _envelope(rig: Rig) -> Outcome:
+    rng, steps = rig.rng(), len(rig.times(SECONDS))
+    draws = Envelope().draw(rng, rig.airframe, np.ones(ENVELOPE_DRAWS))
+    pushes = np.broadcast_to(np.pad(draws.wind, ((0, 4), (0, 0))), (steps, 6, ENVELOPE_DRAWS))
+    noise = rng.standard_normal((steps, 12, ENVELOPE_DRAWS), np.float32) * np.float32(draws.noise)
+    return _rate("held", *_fly_move(rig, ENVELOPE_DRAWS, draws.plant(rig.airframe), pushes=pushes, sensor_errors=noise))
+
+
+def _margins(rig: Rig) -> Outcome:
+    ladders = {"motor_lag": LAGS, "delay": DELAYS, "mass_factor": MASS_FACTORS}
+    varied = np.repeat(list(ladders), [len(ladder) for ladder in ladders.values()])
+    values = np.concatenate(list(ladders.values()))
+    delay = np.where(varied == "delay", np.round(values * rig.rate), 0)
+    plant = Plant(
+        rig.airframe,
+        mass_factor=np.where(varied == "mass_factor", values, 1.0),
+        motor_lag=np.where(varied == "motor_lag", values, rig.airframe.motor_lag),
+        delay=delay,
+        max_delay=int(delay.max()),
+    )
+    _, distance = _fly_move(rig, len(values), plant)
+    values = np.where(varied == "delay", delay / rig.rate, values)
+    scores, curves = {}, {}
+    for name in ladders:
+        ladder, ends = values[varied == name], distance[varied == name]
+        scores[name] = ladder[np.logical_and.accumulate(ends < HELD)].max(initial=float(name == "mass_factor"))
+        curves[name] = (ladder, np.log10(np.clip(ends, 1e-4, 10)))
+    return Outcome({"largest": scores}, curves)
+
+
+def _payload(rig: Rig) -> Outcome:
+    flights = rig.fly(rig.hold(SECONDS, 0.0, 0.0, 2.0, 0.0), plant=Plant(rig.airframe, mass_factor=1.2))
+    scores = score_cases(flights, ["x1.2"], lambda _: {"hover_error": _final_distance(flights)[0]})
+    return Outcome(scores, {"height error": (flights.times, flights.errors[:, 2, 0])})
+
+
+def _recovery(rig: Rig) -> Outcome:
+    start = upset_starts(rig.rng(), RECOVERY_DRAWS, max_speed=3.0)
+    start[2] = 5.0
+    start[3:7, :4] = np.transpose([[1, 0, 0, 0], [0, 1, 0, 0]] * 2)  # exactly upside down, which chance never is
+    flights = rig.fly(rig.hold(SECONDS, np.zeros(RECOVERY_DRAWS), 0.0, 5.0, 0.0), start)
+    return _rate("recovered", flights, _final_distance(flights))
+
+
+_DISTANCE = "log₁₀ of the final distance (m)"
+envelope = Scenario(
+    "envelope",
+    "Robustness envelope",
+    f"{ENVELOPE_DRAWS} hidden draws of motor lag (0-80 ms), delay (0-1 step), mass (× 0.8-1.3), motor strengths "
+    "(× 0.9-1.1) and side wind (up to 15% of the weight), with sensor noise. A move is held when the mean "
+    "distance over the last 2 of 10 s is under 5 cm. Low and high bound the 95% interval.",
+    _envelope,
+    ("held", "held_low", "held_high", "median_error", "share_crashed"),
+    ("share of draws", _DISTANCE),
+    headline=("all", "held"),
+)
+margins = Scenario(
+    "margins",
+    "Margins",
+    "The largest motor lag (to 0.2 s), command delay (to 0.125 s) and mass factor (to 2), each alone and "
+    "without noise, up to which the envelope's move is held.",
+    _margins,
+    ("motor_lag", "delay", "mass_factor"),
+    ("s, or factor", _DISTANCE),
+    headline=("largest", "motor_lag"),
+)
+payload = Scenario(
+    "payload",
+    "Payload",
+    "Hovering with 1.2 times the mass. The error is the mean distance over the last 2 of 10 s.",
+    _payload,
+    ("hover_error",),
+    headline=("x1.2", "hover_error"),
+)
+recovery = Scenario(
+    "recovery",
+    "Recovery",
+    f"{RECOVERY_DRAWS} starts at any attitude, upside down too, at up to 3 m/s with 5 m below. "
+    "Recovered means back within 5 cm, without touching the ground.",
+    _recovery,
+    ("recovered", "recovered_low", "recovered_high", "median_error", "share_crashed"),
+    ("share of draws", _DISTANCE),
+    headline=("all", "recovered"),
+)

@@ -1,0 +1,1 @@
+"""Improving a controller by gradients through the twin."""

@@ -1,0 +1,124 @@
+"""What fine-tuning can improve: a network's weights, or DSLPID's gains."""
+
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+import tomli_w
+
+from quadmimic.architectures import keras_models
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.control import dslpid
+from quadmimic.control.dslpid_control import Tuning
+from quadmimic.control.model import Design, Model, Scales
+from quadmimic.control.policy import Policy
+from quadmimic.physics.airframe import Airframe
+from quadmimic.physics.rotations import euler_angles, frame
+from quadmimic.physics.state import State
+from quadmimic.physics.tensors import TENSORS, as_tensors, keras, tf
+from quadmimic.architectures.keras_models import TENSOR_ROWS, tensor_layers
+from quadmimic.training.finetuning.settings import Finetuning
+
+# Sizes in hard flying, which Adam's equal steps on every weight need the inputs and outputs to be in.
+FEATURE_SIZES = {
+    "error": 0.15, "velocity_error": 0.6, "up": 0.4, "yaw": 0.15, "rate_error": 4.0, "integral": 0.08,
+    "target_acceleration": 6.0, "last": 1.5,
+}  # fmt: skip
+COMMAND_SIZE = 0.15  # of hover speed
+
+
+class Student(Protocol):
+    airframe: Airframe
+    rate: int
+    variables: list
+    updates: int
+    learning_rate: float
+
+    def rest(self, start: State, batch: int) -> Any:
+        """The controller's memory at the start of a flight, as tensors with drones on the first axis."""
+
+    def pilot(self) -> Any:
+        """`(memory, state, target) -> (rpm, memory)` at the present variables."""
+
+    def file(self, record: dict[str, Any]) -> bytes: ...
+
+
+class NetworkStudent:
+    def __init__(self, model: Model, settings: Finetuning) -> None:
+        if not model.design.streaming or model.design.features.kind != "errors":
+            raise QuadmimicError(
+                "A paper-recipe model cannot be fine-tuned: it runs afresh on each window or sees absolute "
+                "positions. Fine-tune a model of the default recipe."
+            )
+        self.design = _agile_design(model.design, settings.widen)
+        self.airframe, self.rate = self.design.airframe, self.design.rate
+        self.updates, self.learning_rate = settings.updates, settings.learning_rate
+        original = keras_models.from_bytes(model.content)
+        self.model = keras_models.reshaped(original, len(self.design.features.names), settings.seed)
+        if settings.from_scratch:
+            self.model.weights[-1].assign(0.1 * self.model.weights[-1])  # so that it starts near hover
+        else:
+            self.model.set_weights(_same_behaviour(original, model.design, self.design))
+        self.variables = self.model.trainable_variables
+
+    def rest(self, start: State, batch: int) -> Any:
+        memory = Policy(self.design, tensor_layers(self.model)).rest((batch,))
+        layers = tf.nest.map_structure(tf.constant, memory.layers)
+        return as_tensors(memory._replace(layers=()), batch)._replace(layers=layers)
+
+    def pilot(self) -> Any:
+        policy = Policy(self.design, tensor_layers(self.model))
+        return lambda memory, state, target: policy.step(TENSORS, TENSOR_ROWS, memory, state, target)
+
+    def file(self, record: dict[str, Any]) -> bytes:
+        design = replace(self.design, provenance={**self.design.provenance, "finetuning": record})
+        return design.attach(keras_models.to_bytes(self.model))
+
+
+class GainsStudent:
+    """Learns the logarithm of each gain, with x and y alike so that heading does not matter."""
+
+    SMALLEST = dslpid.Gains(*[(0.02,) * 3] * 3, *[(100.0,) * 3] * 3)  # a gain of zero could never grow
+
+    def __init__(self, tuning: Tuning, airframe: Airframe, rate: int, settings: Finetuning) -> None:
+        self.airframe, self.rate, self._limits = airframe, rate, tuning.limits
+        self.updates, self.learning_rate = settings.gain_updates, 0.04
+        self.variables = [keras.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype="float32")]
+
+    def rest(self, start: State, batch: int) -> Any:
+        return as_tensors(dslpid.Memory(angles=euler_angles(TENSORS, frame(start.quaternion))), batch)
+
+    def pilot(self) -> Any:
+        gains = dslpid.Gains(*((row[0], row[0], row[1]) for row in tf.unstack(tf.exp(self.variables[0]))))
+        pid = dslpid.Pid.for_airframe(self.airframe, gains, self._limits)
+        return lambda memory, state, target: pid.step(TENSORS, memory, state, target, 1 / self.rate)
+
+    def file(self, record: dict[str, Any]) -> bytes:
+        values = np.exp(self.variables[0].numpy())[:, [0, 0, 1]]
+        gains = {name: [float(f"{x:.4g}") for x in row] for name, row in zip(dslpid.Gains._fields, values, strict=True)}
+        lines = [f"# DSLPID's gains from `quadmimic finetune`, at {self.rate} Hz."]
+        lines += [f"{name} = {row}" for name, row in gains.items()]
+        return ("\n".join(lines) + "\n\n" + tomli_w.dumps({"limits": self._limits.as_table()})).encode()
+
+
+def _agile_design(design: Design, widen: bool) -> Design:
+    features = replace(design.features, last_command=True, target_acceleration=True) if widen else design.features
+    sizes = np.array([FEATURE_SIZES[name.rpartition("_")[0]] for name in features.names])
+    airframe = design.airframe
+    mixing = COMMAND_SIZE * airframe.hover_rpm * airframe.mixer.T
+    return replace(design, features=features, scales=Scales(0 * sizes, sizes, design.scales.output_offset, mixing))
+
+
+def _same_behaviour(model: Any, old: Design, new: Design) -> list[np.ndarray]:
+    """The weights that, under the new features and scales, give the commands that `model` gave."""
+    # Both mixings are the airframe's mixer with a scale on each row.
+    shrink = np.linalg.norm(old.scales.output_mixing, axis=1) / np.linalg.norm(new.scales.output_mixing, axis=1)
+    weights = model.get_weights()
+    first = np.zeros((*weights[0].shape[:-2], len(new.features.names), weights[0].shape[-1]))
+    units = np.ones(len(old.features.names))
+    if old.features.last_command:
+        units[-4:] = shrink
+    rows = [new.features.names.index(name) for name in old.features.names]
+    first[..., rows, :] = weights[0] * (new.scales.input_scale[rows] / (old.scales.input_scale * units))[:, None]
+    last = len(model.layers[-1].weights)
+    return [first, *weights[1:-last], *(each * shrink for each in weights[-last:])]
