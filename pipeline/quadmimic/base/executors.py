@@ -14,9 +14,9 @@ from quadmimic.base.errors import QuadmimicError, import_extra
 
 MAX_DEFAULT_WORKERS = 8  # each one that trains holds its own TensorFlow, about 1 GB
 # Our matrices are too small to share out, so one process a core beats several threads a process.
-ONE_THREAD = dict.fromkeys(
+WORKER_ENVIRONMENT = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), "1"
-)
+) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1.2e9"}  # bytes; at its default, loading TensorFlow looks like a leak
 
 
 class InlineExecutor(Executor):
@@ -39,7 +39,9 @@ def executor(workers: int = 0, scheduler: str | None = None) -> Iterator[Executo
         yield InlineExecutor()
     else:
         # Unlike the standard pool, loky needs no `__main__` guard and can send classes made in a notebook.
-        pool = loky.ProcessPoolExecutor(workers, env=ONE_THREAD, initializer=_follow, initargs=(os.getpid(),))
+        pool = loky.ProcessPoolExecutor(
+            workers, env=WORKER_ENVIRONMENT, initializer=_follow, initargs=(os.getpid(),)
+        )
         try:
             yield pool
         finally:

@@ -90,6 +90,15 @@ def reading_hdf5(source: Path | bytes, kind: str, version: int) -> Iterator[h5py
         raise QuadmimicError(f"{name} is truncated or damaged ({error}). Copy or make it again.") from None
 
 
+def kind_of(path: Path) -> str | None:
+    """What a file of ours says that it is; None for any other, whose reader will say what is wrong."""
+    try:
+        with h5py.File(path, "r") as file:
+            return str(file["quadmimic"].attrs["kind"])
+    except (OSError, LookupError, TypeError, RuntimeError):
+        return None
+
+
 def write_header(file: h5py.File, kind: str, version: int, **records: Any) -> h5py.Group:
     """Add the `quadmimic` group: plain attributes say what the file is, and JSON ones hold the records."""
     group = file.create_group("quadmimic")
@@ -108,7 +117,9 @@ def read_array(group: h5py.Group, name: str, max_values: int) -> np.ndarray:
     """Read an array of finite numbers, looking at its declared size before allocating it."""
     stored = group[name]
     if math.prod(stored.shape) > max_values:
-        raise QuadmimicError(f"{name} declares {math.prod(stored.shape):,} values; the limit is {max_values:,}.")
+        raise QuadmimicError(
+            f"{name} declares {math.prod(stored.shape):,} values; the limit is {max_values:,}."
+        )
     if stored.dtype.kind not in "fiu" or stored.external or stored.is_virtual:
         raise QuadmimicError(f"{name} is not a plain array of numbers, so the file is damaged.")
     values = stored[()]

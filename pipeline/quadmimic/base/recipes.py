@@ -62,6 +62,19 @@ class Settings:
             raise QuadmimicError(f"These keys are missing: {', '.join(missing)}.")
         return cls(**{name: values[name] for name in required}).overridden(values)
 
+    @classmethod
+    def load(cls, source: str | Path, kind: str, shipped: Path) -> Self:
+        """A shipped name or a TOML file, over the defaults. Its `extends` key names a shipped one to start from."""
+        path = locate(source, kind, shipped, ".toml")
+        table = read_toml(path)
+        try:
+            base, names = table.pop("extends", None), shipped_names(shipped, ".toml")
+            if base is not None and base not in names:
+                raise unknown(f"{kind} to extend", base, names)
+            return (cls.load(shipped / f"{base}.toml", kind, shipped) if base else cls()).overridden(table)
+        except QuadmimicError as error:
+            raise QuadmimicError(f"{path}: {error}") from None
+
     def as_table(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
@@ -118,14 +131,18 @@ def _checked(name: str, value: Any, kind: Any, limits: Mapping[str, Any]) -> Any
     return value
 
 
+def shipped_names(folder: Path, suffix: str) -> list[str]:
+    return sorted(path.stem for path in folder.glob(f"*{suffix}"))
+
+
 def locate(source: str | Path, kind: str, shipped: Path, suffix: str) -> Path:
     """The file that a shipped name or a path stands for."""
-    names = {path.stem: path for path in sorted(shipped.glob(f"*{suffix}"))}
+    names = shipped_names(shipped, suffix)
     path = Path(source).expanduser()
     if path.is_file():
         return path
     if str(source).lower() in names:
-        return names[str(source).lower()]
+        return shipped / f"{str(source).lower()}{suffix}"
     problem = "is a folder" if path.is_dir() else "does not exist"
     raise QuadmimicError(
         f"The {kind} {str(source)!r} {problem}. Give a {suffix} file or one of: {', '.join(names)}."
@@ -139,3 +156,12 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise QuadmimicError(f"{path} is not valid UTF-8 TOML: {error}") from None
+
+
+def to_toml(table: Mapping[str, Any]) -> str:
+    """For our settings, whose values JSON and TOML write alike, with one level of nested tables."""
+    lines = [
+        f"{key} = {json.dumps(value)}\n" for key, value in table.items() if not isinstance(value, Mapping)
+    ]
+    lines += [f"\n[{key}]\n{to_toml(value)}" for key, value in table.items() if isinstance(value, Mapping)]
+    return "".join(lines)

@@ -17,7 +17,9 @@ class Conventions(Settings):
     angular_velocity: str = option("world", "its frame", choices=("world", "body"))
     quaternion: str = option("xyzw", "its order", choices=("xyzw", "wxyz"))
     z_axis: str = option("up", "of the world and the body", choices=("up", "down"))
-    motor_order: tuple[int, ...] = option((), "for each of the simulator's motors, the model's rotor", high=15)
+    motor_order: tuple[int, ...] = option(
+        (), "for each of the simulator's motors, the model's rotor", high=15
+    )
     motor_unit: str = option("rpm", "of commands", choices=("rpm", "rad/s"))
 
     def check(self) -> None:

@@ -1,17 +1,19 @@
 """DSLPID behind the controller interface, and the files that hold other gains for it."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.recipes import Settings, locate, option, read_toml
+from quadmimic.base.recipes import Settings, option, to_toml
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.dslpid import Gains, Memory, Pid
 from quadmimic.control.interface import Controller, airframe_name
 from quadmimic.control.tracking import Limits
 from quadmimic.physics.airframe import GRAVITY, Airframe, load_airframe
-from quadmimic.physics.maths import Maths, Rotors
+from quadmimic.physics.maths import ARRAYS, Maths, Rotors
+from quadmimic.physics.replay import Replayed
 from quadmimic.physics.state import State, Target
 
 SHIPPED_GAINS = Path(__file__).parent / "gains"
@@ -35,14 +37,8 @@ class Tuning(Settings):
     def gains(self) -> Gains:
         return Gains(*(getattr(self, name) for name in Gains._fields))
 
-
-def load_tuning(source: str | Path) -> Tuning:
-    path = locate(source, "gains", SHIPPED_GAINS, ".toml")
-    table = read_toml(path)
-    try:
-        return Tuning.from_table(table)
-    except QuadmimicError as error:
-        raise QuadmimicError(f"{path}: {error}") from None
+    def toml(self) -> str:
+        return to_toml(self.as_table())
 
 
 class DSLPIDControl(Controller):
@@ -61,15 +57,21 @@ class DSLPIDControl(Controller):
     ) -> None:
         if g != GRAVITY:
             raise QuadmimicError(f"g must be {GRAVITY}, as in gym-pybullet-drones, not {g}.")
-        airframe = drone_model if isinstance(drone_model, Airframe) else load_airframe(airframe_name(drone_model))
-        tuning = gains if isinstance(gains, Tuning) else load_tuning(gains)
+        airframe = (
+            drone_model if isinstance(drone_model, Airframe) else load_airframe(airframe_name(drone_model))
+        )
+        self.tuning = tuning = (
+            gains if isinstance(gains, Tuning) else Tuning.load(gains, "gains file", SHIPPED_GAINS)
+        )
         self.pid = Pid.for_airframe(airframe, tuning.gains, tuning.limits if tuning.limited else None)
         super().__init__(airframe, conventions)
 
     def reset(self) -> None:
         super().reset()
         self._memory = Memory()
+        self._swarm_step = Replayed(self.pid.step)
 
     def act(self, xp: Maths, dt: float, state: State, target: Target) -> Rotors:
-        rpm, self._memory = self.pid.step(xp, self._memory, state, target, dt)
+        step = self._swarm_step if xp is ARRAYS else partial(self.pid.step, xp)
+        rpm, self._memory = step(self._memory, state, target, dt)
         return rpm

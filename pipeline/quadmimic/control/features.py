@@ -37,7 +37,9 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class Features(Settings):
-    kind: str = option("errors", "body-frame errors, or the paper's 22 inputs", choices=("errors", "absolute"))
+    kind: str = option(
+        "errors", "body-frame errors, or the paper's 22 inputs", choices=("errors", "absolute")
+    )
     last_command: bool = option(False, "also see the command last applied; ann_feedback always does")
     target_acceleration: bool = option(False, "also see the change in the target's velocity")
     limits: Limits = option(Limits(), "")
@@ -72,7 +74,9 @@ class Features(Settings):
             )  # fmt: skip
         else:
             limits = self.limits
-            error, integral = track_position(xp, limits, subtract(target.position, state.position), integral, dt)
+            error, integral = track_position(
+                xp, limits, subtract(target.position, state.position), integral, dt
+            )
             values = (
                 *to_body(axes, error),
                 *to_body(axes, limit_length(xp, subtract(target.velocity, state.velocity), limits.velocity)),

@@ -117,7 +117,9 @@ class MaxPool:
 
 
 def rest_state(layers: Sequence[Layer], swarm: tuple[int, ...] = ()) -> tuple:
-    return tuple(tuple(np.zeros((*swarm, size), np.float32) for size in layer.state_sizes) for layer in layers)
+    return tuple(
+        tuple(np.zeros((*swarm, size), np.float32) for size in layer.state_sizes) for layer in layers
+    )
 
 
 def run(algebra: Algebra, layers: Sequence[Layer], x: Rows, states: tuple) -> tuple[Rows, tuple]:
@@ -133,7 +135,9 @@ def multiply_adds(layers: Sequence[Layer]) -> int:
     return sum(int(np.prod(layer.kernel.shape)) for layer in layers if hasattr(layer, "kernel"))
 
 
-def from_keras(described: Sequence[tuple[str, dict, list]], inputs: int, stack: Callable) -> tuple[Layer, ...]:
+def from_keras(
+    described: Sequence[tuple[str, dict, list]], inputs: int, stack: Callable
+) -> tuple[Layer, ...]:
     """Streaming layers from each Keras layer's class name, configuration and weights, arrays or tensors.
 
     `stack` joins matrices along their first axis.

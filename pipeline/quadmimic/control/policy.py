@@ -54,7 +54,9 @@ class Policy:
 
         # Single precision is spent on the change from hover alone, where it is good to 1e-3 rpm.
         changes, top = algebra.unstack(algebra.matmul(outputs, self._mixing)), design.airframe.max_rpm
-        rpm = tuple([xp.minimum(xp.maximum(each, 0.0), top) for each in map(operator.add, changes, self._centre)])
+        rpm = tuple(
+            [xp.minimum(xp.maximum(each, 0.0), top) for each in map(operator.add, changes, self._centre)]
+        )
         last_command = memory.last_command
         if last_command:
             applied = algebra.stack(list(map(operator.sub, rpm, self._centre)))

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from quadmimic.base.errors import QuadmimicError, unknown
@@ -12,35 +13,47 @@ from quadmimic.control.dslpid_control import DSLPIDControl
 from quadmimic.control.interface import AnyController, Controller
 from quadmimic.control.tracking import Limits, track_position
 from quadmimic.physics import twin
-from quadmimic.physics.airframe import Airframe, substeps
-from quadmimic.physics.maths import Maths, Rotors, add, scale, subtract
+from quadmimic.physics.airframe import GRAVITY, Airframe, substeps
+from quadmimic.physics.maths import ARRAYS, Maths, Rotors, add, scale, subtract
 from quadmimic.physics.plant import Plant, rotor_effort, wrench
+from quadmimic.physics.replay import Replayed
 from quadmimic.physics.rotations import euler_angles, frame, spin
 from quadmimic.physics.state import State, Target
+
+LEAST_LIFT = 0.3  # of the weight; its rotors cannot go below 0.43 in any case
 
 
 class SmoothTeacher(Controller):
     """DSLPID without its chatter: what it applies at the physics rate over the next control period.
 
-    It limits errors as the features do, so that a label depends on nothing that the student cannot see.
+    It limits errors as the features do, so that a label depends on nothing that the student cannot see,
+    and it stays upright in a fast descent.
     """
 
-    def __init__(self, airframe: Airframe, limits: Limits) -> None:
-        self._pid, self._limits = Pid.for_airframe(airframe, Gains(), limits), limits
+    def __init__(self, airframe: Airframe, rate: int, limits: Limits) -> None:
+        self.rate: int = rate
+        pid = Pid.for_airframe(airframe, Gains(), limits)
+        self._pid, self._limits = replace(pid, least_lift=LEAST_LIFT * airframe.mass * GRAVITY), limits
         self._plant = Plant(replace(airframe, motor_lag=0.0))  # rotor speeds are not in the state
         super().__init__(airframe, None)
 
     def reset(self) -> None:
         super().reset()
         self._memory = Memory()
+        self._swarm_step = Replayed(self._step)
 
     def act(self, xp: Maths, dt: float, state: State, target: Target) -> Rotors:
-        count = substeps(round(1 / dt))
+        step = self._swarm_step if xp is ARRAYS else partial(self._step, xp)
+        rpm, self._memory = step(self._memory, state, target)
+        return rpm
+
+    def _step(self, xp: Maths, memory: Memory, state: State, target: Target) -> tuple[Rotors, Memory]:
+        dt, count = 1 / self.rate, substeps(self.rate)
         tick, plant = dt / count, self._plant
         error = subtract(target.position, state.position)
-        _, integral = track_position(xp, self._limits, error, self._memory.position_integral, dt)
+        _, integral = track_position(xp, self._limits, error, memory.position_integral, dt)
         just_before = euler_angles(xp, frame(spin(state.quaternion, state.body_rates, -tick)))
-        memory = self._memory._replace(angles=just_before)
+        memory = memory._replace(angles=just_before)
 
         commands = []
         for remaining in reversed(range(count)):
@@ -50,15 +63,17 @@ class SmoothTeacher(Controller):
                 push = wrench(xp, plant, state, None, rpm, rpm, rotor_effort(plant, rpm))
                 state = twin.integrate(xp, plant, state, push, tick)
                 target = target._replace(position=add(target.position, scale(target.velocity, tick)))
-        self._memory = memory._replace(position_integral=integral)
         # The root mean square keeps the mean thrust.
-        return tuple(xp.sqrt(sum(rpm * rpm for rpm in rotor) / count) for rotor in zip(*commands, strict=True))
+        label = tuple(
+            xp.sqrt(sum(rpm * rpm for rpm in rotor) / count) for rotor in zip(*commands, strict=True)
+        )
+        return label, memory._replace(position_integral=integral)
 
 
 def make_teacher(name: str, airframe: Airframe, rate: int, limits: Limits) -> AnyController:
     """ "smooth", "dslpid" or "package.module:Class". A class is given `airframe` and `rate` if it names them."""
     if name.lower() == "smooth":
-        return SmoothTeacher(airframe, limits)
+        return SmoothTeacher(airframe, rate, limits)
     if name.lower() == "dslpid":
         return DSLPIDControl(airframe)
     module, _, attribute = name.partition(":")

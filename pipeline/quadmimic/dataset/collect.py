@@ -46,8 +46,16 @@ def collect(
                 break
             # A wide batch costs little more than a narrow one, so a replacement gets several tries at once.
             tries = min(8, len(plans) // len(missing)) if attempt and settings.simulator == "twin" else 1
-            queue = [(i, plans[i]._replace(seed=(*plans[i].seed, attempt, n))) for i in missing for n in range(tries)]
-            results = (flight for shard in pool.map(fly_shard, _shards([plan for _, plan in queue])) for flight in shard)
+            queue = [
+                (i, plans[i]._replace(seed=(*plans[i].seed, attempt, n)))
+                for i in missing
+                for n in range(tries)
+            ]
+            results = (
+                flight
+                for shard in pool.map(fly_shard, _shards([plan for _, plan in queue]))
+                for flight in shard
+            )
             for (index, _), flight in zip(queue, results, strict=True):
                 if index not in kept:
                     dropped += flight is None
@@ -68,27 +76,24 @@ def fly_plans(
     plans: Sequence[Plan], teacher: AnyController, settings: DatasetSettings, airframe: Airframe
 ) -> list[Flight | None]:
     course = build_course(plans, settings, airframe)
-    return record(plans, course, fly(teacher, course, settings.simulator))
+    flown = fly(teacher, course, settings.simulator)
+    flights = (flown.only(drone, plan.steps) for drone, plan in enumerate(plans))
+    return [
+        None
+        if its.crashed[0] or its.lost[0]
+        else record(its, its.commands[..., 0], course, drone, plans[drone])
+        for drone, its in enumerate(flights)
+    ]
 
 
-def record(
-    plans: Sequence[Plan], course: Course, flown: Flights, labels: np.ndarray | None = None
-) -> list[Flight | None]:
-    """Each plan's rows, or None for a flight that failed. The labels are the commands unless given."""
+def record(flown: Flights, labels: np.ndarray, course: Course, drone: int, plan: Plan) -> Flight:
+    """The dataset's rows for the one flight in `flown`, which was `drone` of the course."""
     assert course.sensor_errors is not None and course.command_noise is not None
-    labels = flown.commands if labels is None else labels
-    flights: list[Flight | None] = []
-    for drone, plan in enumerate(plans):
-        its = np.s_[: plan.steps, :, drone, None]
-        alone = flown.only(drone, plan.steps)
-        if alone.crashed[0] or alone.lost[0]:
-            flights.append(None)
-            continue
-        seen = measure(ARRAYS, State.of(alone.states[..., 0].T), course.sensor_errors[its][..., 0].T.astype(float))
-        applied = np.clip(alone.commands + course.command_noise[its], 0, flown.airframe.max_rpm)
-        targets, label, applied = (a[..., 0].astype(np.float32) for a in (alone.targets, labels[its], applied))
-        flights.append(Flight(to_paper_states(seen, flown.rate), targets, label, applied, " ".join(plan.families)))
-    return flights
+    rows = np.s_[: len(labels), :, drone]
+    seen = measure(ARRAYS, State.of(flown.states[..., 0].T), course.sensor_errors[rows].T.astype(float))
+    applied = np.clip(flown.commands[..., 0] + course.command_noise[rows], 0, flown.airframe.max_rpm)
+    targets, labels, applied = (each.astype(np.float32) for each in (flown.targets[..., 0], labels, applied))
+    return Flight(to_paper_states(seen, flown.rate), targets, labels, applied, " ".join(plan.families))
 
 
 def _shards(plans: Sequence[Plan]) -> list[Sequence[Plan]]:

@@ -31,7 +31,11 @@ def plan_flights(settings: DatasetSettings, rng: np.random.Generator) -> list[Pl
     weights = np.array([signals.FAMILIES[name][1] for name in settings.signals]) + 1e-9
     families = [rng.permutation(signals.apportion(count, weights[:, axis])) for axis in range(4)]
     return [
-        Plan(round(seconds * settings.rate), tuple(settings.signals[i] for i in chosen), (rng.integers(2**62).item(),))
+        Plan(
+            round(seconds * settings.rate),
+            tuple(settings.signals[i] for i in chosen),
+            (rng.integers(2**62).item(),),
+        )
         for seconds, *chosen in zip(durations, *families, strict=True)
     ]
 
@@ -72,9 +76,15 @@ def _disturbances(
     for axis, family in enumerate(plan.families):
         gap = DISTURBED_GAP if family == "null" else QUIET_GAP
         channel, size = disturbances.OFFSETS[axis]
-        offsets[channel] = size * disturbances.pulses(rng, plan.steps, settings.rate, disturbances.OFFSET_SECONDS, gap)
+        offsets[channel] = size * disturbances.pulses(
+            rng, plan.steps, settings.rate, disturbances.OFFSET_SECONDS, gap
+        )
         for pushed in ((0, 4), (1, 3), (2,), (5,))[axis]:
-            pushes[pushed] = disturbances.pulses(rng, plan.steps, settings.rate, disturbances.PUSH_SECONDS, 2 * gap)
+            pushes[pushed] = disturbances.pulses(
+                rng, plan.steps, settings.rate, disturbances.PUSH_SECONDS, 2 * gap
+            )
     if rng.random() < 0.3:
         pushes[:3] += rng.uniform(-1, 1, (3, 1)) * MAX_WIND / disturbances.MAX_FORCE
-    return pushes * disturbances.largest_push(airframe)[:, None] * settings.disturbance, offsets * settings.disturbance
+    return pushes * disturbances.largest_push(airframe)[
+        :, None
+    ] * settings.disturbance, offsets * settings.disturbance

@@ -73,7 +73,9 @@ def send_command(
     """The command that reaches the motors now, and those still on their way, newest first."""
     command = arriving = tuple(xp.clip(rpm, 0.0, plant.airframe.max_rpm) for rpm in command)
     for age, older in enumerate(waiting):
-        arriving = tuple(xp.where(plant.delay > age + 0.5, *pair) for pair in zip(older, arriving, strict=True))
+        arriving = tuple(
+            xp.where(plant.delay > age + 0.5, *pair) for pair in zip(older, arriving, strict=True)
+        )
     return arriving, (command, *waiting)[: len(waiting)]
 
 

@@ -3,12 +3,11 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.quiet import silenced
 from quadmimic.physics.airframe import GRAVITY, substeps
 from quadmimic.physics.maths import ARRAYS, Rotors, Vector, add, scale
 from quadmimic.physics.plant import (
@@ -25,21 +24,7 @@ from quadmimic.physics.rotations import frame, to_body, to_world, up_axis
 from quadmimic.physics.state import State
 from quadmimic.simulation.worlds import World
 
-
-@contextmanager
-def _silenced(descriptor: int) -> Iterator[None]:
-    """PyBullet prints its build time from C, past `sys.stderr`."""
-    saved = os.dup(descriptor)
-    try:
-        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), descriptor)
-            yield
-    finally:
-        os.dup2(saved, descriptor)
-        os.close(saved)
-
-
-with _silenced(2):
+with silenced():  # it prints its build time
     import pybullet
 
 GROUND, DRONES = 1, 2  # collision groups
@@ -98,7 +83,9 @@ class BulletWorld(World):
     def _add_ground(self) -> None:
         client, reach = self._client, self._lanes[-1] + 1000
         # A slab, because an endless plane would be tested against every drone at every step.
-        slab = pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=(reach, 1000, 5), physicsClientId=client)
+        slab = pybullet.createCollisionShape(
+            pybullet.GEOM_BOX, halfExtents=(reach, 1000, 5), physicsClientId=client
+        )
         ground = pybullet.createMultiBody(0, slab, basePosition=(0, 0, -5), physicsClientId=client)
         pybullet.changeDynamics(ground, -1, lateralFriction=1.0, physicsClientId=client)
         pybullet.setCollisionFilterGroupMask(ground, -1, GROUND, DRONES, client)

@@ -36,6 +36,12 @@ class Course:
     command_noise: np.ndarray | None = None  # [steps, rotors, drones], rpm
     downwash: bool = False
 
+    def as_seen(self, step: int, state: State) -> tuple[State, Target]:
+        """What the controller is given at `step`."""
+        if self.sensor_errors is not None:
+            state = measure(ARRAYS, state, self.sensor_errors[step].astype(float))
+        return state, Target.of(self.targets[step].copy())
+
 
 @dataclass(frozen=True)
 class Flights:
@@ -82,7 +88,9 @@ class Flights:
         """[steps, drones]: whether the collision cylinder touches the ground, or the state is not finite."""
         state, airframe = self.state, self.airframe
         x, y, z = up_axis(state.quaternion)
-        lowest = state.position[2] - np.abs(z) * airframe.body_height / 2 - np.hypot(x, y) * airframe.body_radius
+        lowest = (
+            state.position[2] - np.abs(z) * airframe.body_height / 2 - np.hypot(x, y) * airframe.body_radius
+        )
         return ~(lowest > TOUCH_DISTANCE) | ~np.isfinite(self.commands).all(axis=1)
 
     @property
@@ -91,7 +99,11 @@ class Flights:
         grounded = self.grounded
         waiting = np.logical_and.accumulate(grounded, axis=0)
         unasked = grounded & ~waiting & (self.targets[:, 2] > self.airframe.body_height + 0.05)
-        return unasked.any(axis=0) | ~np.isfinite(self.states[-1]).all(axis=0) | np.isnan(self.commands).any((0, 1))
+        return (
+            unasked.any(axis=0)
+            | ~np.isfinite(self.states[-1]).all(axis=0)
+            | np.isnan(self.commands).any((0, 1))
+        )
 
     @property
     def lost(self) -> np.ndarray:
@@ -123,11 +135,8 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
     world = open_world(simulator, course.plant, course.rate, course.start, course.downwash, gui)
     with closing(world), np.errstate(all="ignore"):  # a diverging drone is reported as crashed
         for step in range(steps):
-            seen = world.state
-            states[step] = seen.flat()
-            if course.sensor_errors is not None:
-                seen = measure(ARRAYS, seen, course.sensor_errors[step].astype(float))
-            commands[step] = pilot(seen, Target.of(course.targets[step]))
+            states[step] = world.state.flat()
+            commands[step] = pilot(*course.as_seen(step, world.state))
             applied = commands[step] + (0.0 if course.command_noise is None else course.command_noise[step])
             push = None
             if course.pushes is not None:
@@ -135,6 +144,15 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
                 push = Push((fx, fy, fz), (tx, ty, tz))
             world.step(tuple(np.fmax(applied, 0.0)), push)  # a NaN command stops its motor
     return Flights(airframe, course.rate, states, course.targets, commands)
+
+
+def shadow(controller: AnyController, course: Course, flown: Flights) -> np.ndarray:
+    """The commands that `controller` would have given along flights that another one flew."""
+    pilot = _pilot(controller, flown.airframe, flown.rate, flown.states.shape[2])
+    with np.errstate(all="ignore"):
+        return np.array(
+            [pilot(*course.as_seen(step, State.of(row))) for step, row in enumerate(flown.states)]
+        )
 
 
 def aviary_rows(state: State, last_rpm: np.ndarray) -> np.ndarray:

@@ -27,7 +27,14 @@ class Draws(NamedTuple):
         strengths = tuple(self.strengths[rotor] for rotor in range(len(airframe.rotors)))
         inertia = (self.inertia_factor[0], self.inertia_factor[1], self.inertia_factor[2])
         return Plant(
-            airframe, self.mass_factor, inertia, self.drag_factor, strengths, self.motor_lag, self.delay, floor=floor
+            airframe,
+            self.mass_factor,
+            inertia,
+            self.drag_factor,
+            strengths,
+            self.motor_lag,
+            self.delay,
+            floor=floor,
         )
 
     @property
@@ -71,7 +78,8 @@ class Envelope(Settings):
             around(1.0, 1 - self.strength, 1 + self.strength, len(airframe.rotors)),
             around(lag, shortest, max(self.motor_lag, lag + known.motor_lag)),
             (rng.random(len(width)) < self.delayed * width).astype(float),
-            around(0.0, 0.0, self.wind * airframe.mass * GRAVITY) * np.array([np.cos(bearing), np.sin(bearing)]),
+            around(0.0, 0.0, self.wind * airframe.mass * GRAVITY)
+            * np.array([np.cos(bearing), np.sin(bearing)]),
             np.repeat([0.002, 0.0, 0.02, 0.02], 3)[:, None] * self.noise * width,
         )
 

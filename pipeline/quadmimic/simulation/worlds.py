@@ -6,8 +6,9 @@ import numpy as np
 
 from quadmimic.base.errors import unknown
 from quadmimic.physics import twin
-from quadmimic.physics.maths import ARRAYS, Rotors
+from quadmimic.physics.maths import Rotors
 from quadmimic.physics.plant import Plant, Push
+from quadmimic.physics.replay import Replayed
 from quadmimic.physics.state import State
 
 SIMULATORS = ("twin", "pybullet", "aviary")
@@ -26,12 +27,12 @@ class World(ABC):
 
 class TwinWorld(World):
     def __init__(self, plant: Plant, rate: int, start: np.ndarray, speeds: Rotors | None = None) -> None:
-        self._plant, self._rate = plant, rate
+        self._step = Replayed(lambda xp, drone, rpm, push: twin.step(xp, plant, drone, rpm, rate, push))
         self.state = State.of(start)
         self._drone = twin.launch(plant, self.state, speeds=speeds)
 
     def step(self, rpm: Rotors, push: Push | None = None) -> None:
-        self._drone = twin.step(ARRAYS, self._plant, self._drone, rpm, self._rate, push)
+        self._drone = self._step(self._drone, tuple(rpm), push)
         self.state = self._drone.state
 
 

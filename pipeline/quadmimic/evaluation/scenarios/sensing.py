@@ -32,7 +32,9 @@ def disturb(rig: Rig, steps: int, size: float) -> dict[str, np.ndarray]:
         size * (since >= 0) * np.clip(seconds * rig.rate - since, 0, 1)
         for seconds in (disturbances.OFFSET_SECONDS, disturbances.PUSH_SECONDS)
     )
-    for axis, ((channel, largest), pushed) in enumerate(zip(disturbances.OFFSETS, PUSH_CHANNELS, strict=True)):
+    for axis, ((channel, largest), pushed) in enumerate(
+        zip(disturbances.OFFSETS, PUSH_CHANNELS, strict=True)
+    ):
         offsets[:, channel, axis] = largest * offset
         pushes[:, pushed, 4 + axis] = disturbances.largest_push(rig.airframe)[pushed] * push
     return {"sensor_errors": offsets, "pushes": pushes}
@@ -64,7 +66,9 @@ def _with_disturbance_f1(scores: Scores, baselines: Baselines) -> Scores:
     """F1 with the peak error standing in for the overshoot."""
 
     def renamed(table: Scores, old: str, new: str) -> Scores:
-        return {case: {new if key == old else key: v for key, v in row.items()} for case, row in table.items()}
+        return {
+            case: {new if key == old else key: v for key, v in row.items()} for case, row in table.items()
+        }
 
     as_steps = (renamed(table, "peak_error", "Os") for table in (scores, baselines.same_rate, baselines.fast))
     compared = with_f1(next(as_steps), Baselines(*as_steps))
@@ -91,7 +95,9 @@ def _noise(rig: Rig) -> Outcome:
         axis, signal = divmod(drone % 12, 3)
         if signal == 2 and not reads_acceleration:
             return {"not_an_input": 1.0}
-        return {"degradation": 100 * metrics.rms(departure[:, axis, drone]) ** 2 / NOISE[axis, signal]}  # equation 19
+        return {
+            "degradation": 100 * metrics.rms(departure[:, axis, drone]) ** 2 / NOISE[axis, signal]
+        }  # equation 19
 
     cases = [f"{axis}_{signal}" for axis in AXES for signal in NOISY_SIGNALS]
     scores = score_cases(flights, [*cases, "clean"], measure)

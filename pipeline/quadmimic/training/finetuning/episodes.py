@@ -31,6 +31,7 @@ class Segment(NamedTuple):
     time_weights: Any  # [steps, drones], s since the step
     error_scale: Any  # m or rad
     direction: Any  # [4, drones]: of the step, as a unit vector; zero where there is none
+    importance: Any  # of the errors
     effort_weight: Any
     lowest: Any  # m: the height below which the drone is sinking
     seed: Any  # [2] int32, of the sensors' noise
@@ -61,7 +62,9 @@ class Episodes:
         tumbling = restart & (flights["task"] == UPSETS)
 
         def errors() -> np.ndarray:
-            return Flights(self._airframe, self._rate, states[None], flights["goal"][None], states[None]).errors[0]
+            return Flights(
+                self._airframe, self._rate, states[None], flights["goal"][None], states[None]
+            ).errors[0]
 
         arrived = np.linalg.norm(errors(), axis=0) < 0.3
         stepping = ~on_path & ~tumbling & arrived & (rng.random(count) > HOLD_CHANCE)
@@ -76,12 +79,16 @@ class Episodes:
         targets = self._targets(flights, times)
         flights["clock"] = flights["clock"] + periods.sum(axis=0) / self._rate
         scale = np.where(tumbling, STEP_SCALES[1], np.clip(size, *STEP_SCALES))
+        # A long way is long whatever the controller does, and would drown what it can do about short ones.
+        importance = np.where(on_path, 1.0, np.clip(0.35 / (size + 1e-9), 0.04, 1.0))
+        importance = np.where(tumbling, 0.2, importance)
         segment = Segment(
             restart, states, Draws(*(flights[name] for name in Draws._fields)), targets, periods,
             np.where(on_path, PATH_TIME_WEIGHT, np.minimum(times, LONGEST_TIME_WEIGHT)),
             np.where(on_path, PATH_SCALE, scale),
             stepping * error / (size + 1e-9),
-            np.where(on_path, PATH_EFFORT, np.sqrt(0.2 / scale)),
+            importance,
+            np.where(on_path, PATH_EFFORT, np.sqrt(0.2 / scale) * importance),
             np.minimum(states[2], targets[:, 2].min(axis=0)) - np.where(tumbling, 1.5, 0.15),
             None,
         )  # fmt: skip
@@ -100,7 +107,9 @@ class Episodes:
         upset[3:7] /= np.linalg.norm(upset[3:7], axis=0)
 
         frequency = math.tau * np.exp(rng.uniform(np.log(0.1), np.log(1.3), (HARMONICS, 3, count)))
-        budget = tasks.path_acceleration * difficulty * rng.uniform(0.1, 1, count) * np.array([[1], [1], [0.3]])
+        budget = (
+            tasks.path_acceleration * difficulty * rng.uniform(0.1, 1, count) * np.array([[1], [1], [0.3]])
+        )
         acceleration = budget * rng.dirichlet(np.ones(HARMONICS), (3, count)).transpose(2, 0, 1)
         amplitude = np.minimum(acceleration / frequency**2, 2.0 / frequency)  # at most 2 m/s each
         randomised = rng.random(count) < tasks.randomised
@@ -125,7 +134,9 @@ class Episodes:
         direction = rng.standard_normal((4, count)) * moved
         everyday = np.exp(rng.uniform(np.log(0.07), np.log(0.5), count))
         far = np.exp(rng.uniform(np.log(0.5), np.log(0.5 + 20 * difficulty**3), count))
-        return direction / np.linalg.norm(direction, axis=0) * np.where(rng.random(count) < 0.13, far, everyday)
+        return (
+            direction / np.linalg.norm(direction, axis=0) * np.where(rng.random(count) < 0.13, far, everyday)
+        )
 
     def _periods(self, call_rate: np.ndarray) -> np.ndarray:
         """NNControl acts at the first call after a command is due. `call_rate` is in calls a period."""
@@ -137,7 +148,9 @@ class Episodes:
         targets = np.zeros((len(times), 7, times.shape[1]), np.float32)
         targets[:, :4] = flights["goal"]
         moving = flights["task"] == PATHS
-        frequency, amplitude, phase = (np.float32(flights[x][..., moving]) for x in ("frequency", "amplitude", "phase"))
+        frequency, amplitude, phase = (
+            np.float32(flights[x][..., moving]) for x in ("frequency", "amplitude", "phase")
+        )
         angle = frequency * np.float32(times[:, None, None, moving]) + phase
         targets[:, :3, moving] = (amplitude * (np.sin(angle) - np.sin(phase))).sum(axis=1)
         targets[:, 4:, moving] = (amplitude * frequency * np.cos(angle)).sum(axis=1)

@@ -26,12 +26,12 @@ class Improvement:
     history: list[dict[str, float]]  # the objective's terms in validation, from the input's on
 
     @property
-    def before(self) -> float:
-        return self.history[0]["total"]
+    def before(self) -> dict[str, float]:
+        return self.history[0]
 
     @property
-    def after(self) -> float:
-        return min(entry["total"] for entry in self.history)
+    def after(self) -> dict[str, float]:
+        return min(self.history, key=lambda entry: entry["total"])
 
 
 def improve(student: Student, settings: Finetuning, shelf: Shelf | None = None) -> Improvement:
@@ -55,10 +55,14 @@ def improve(student: Student, settings: Finetuning, shelf: Shelf | None = None) 
             carried, final, terms, gradients = rollout(carried or at_rest(student, segment), segment)
             states = final.numpy()
             if learn:
-                descend(gradients, np.float32(cosine_schedule(student.learning_rate, update, student.updates)))
+                descend(
+                    gradients, np.float32(cosine_schedule(student.learning_rate, update, student.updates))
+                )
                 bar.update()
             log.append(terms)
-        means = {name: float(np.mean([terms[name] for terms in log[-VALIDATION_SEGMENTS:]])) for name in log[0]}
+        means = {
+            name: float(np.mean([terms[name] for terms in log[-VALIDATION_SEGMENTS:]])) for name in log[0]
+        }
         total = sum(means.values())
         return {"total": total if math.isfinite(total) else math.inf, **means}
 
@@ -71,6 +75,7 @@ def improve(student: Student, settings: Finetuning, shelf: Shelf | None = None) 
         best = arrays[len(saved) :]
     else:
         history, best = [validate(0)], _values(student.variables)
+        student.limber_up()
 
     length = math.ceil(student.updates / min(ROUNDS, math.ceil(student.updates / 50)))
     with tqdm(total=student.updates, initial=history[-1]["updates"], unit="update", disable=None) as bar:
@@ -81,7 +86,9 @@ def improve(student: Student, settings: Finetuning, shelf: Shelf | None = None) 
             if history[-1]["total"] < min(entry["total"] for entry in history[:-1]):
                 best = _values(student.variables)
             shelf.put("progress", history, [*_values(saved), *best])
-            bar.set_postfix({name: f"{value:.3g}" for name, value in history[-1].items() if name != "updates"})
+            bar.set_postfix(
+                {name: f"{value:.3g}" for name, value in history[-1].items() if name != "updates"}
+            )
 
     _assign(student.variables, best)
     improved = min(entry["total"] for entry in history) < history[0]["total"]

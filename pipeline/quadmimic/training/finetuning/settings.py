@@ -6,6 +6,8 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
 from quadmimic.simulation.randomisation import Envelope
 
+EXTRA_FEATURES = ("last_command", "target_acceleration")
+
 
 @dataclass(frozen=True)
 class Objective(Settings):
@@ -18,7 +20,9 @@ class Objective(Settings):
     smoothness: float = option(0.05, "squared change of the commands")
     tilt: float = option(0.05, "leaning past 60°")
     sinking: float = option(0.3, "dropping below both the start and the target")
-    axes: tuple[float, float, float, float] = option((1.0, 1.0, 3.0, 3.0), "of x, y, z and yaw, in the first three")
+    axes: tuple[float, float, float, float] = option(
+        (1.0, 1.0, 3.0, 3.0), "of x, y, z and yaw, in the first three"
+    )
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,9 @@ class Tasks(Settings):
     paths: float = option(0.25, "share that follow smooth, fast paths")
     upsets: float = option(0.15, "share that start tumbling at any attitude")
     path_acceleration: float = option(16.0, "m/s², about the most that a path asks for", 0, 100)
-    uneven_calls: float = option(0.1, "share whose controller is called at a rate that is no multiple of its own", 0, 1)
+    uneven_calls: float = option(
+        0.1, "share whose controller is called at a rate that is no multiple of its own", 0, 1
+    )
     randomised: float = option(0.85, "share whose drone is drawn from the envelope", 0, 1)
 
     def check(self) -> None:
@@ -40,11 +46,11 @@ class Finetuning(Settings):
     seed: int = option(0, "of the flights", high=2**31 - 1)
     updates: int = option(10_000, "gradient steps", 1, 1e7)
     gain_updates: int = option(600, "gradient steps when the model is DSLPID", 1, 1e7)
-    batch: int = option(96, "drones that fly at once", 4, 4096)
+    batch: int = option(64, "drones that fly at once", 4, 4096)
     segment: float = option(1.5, "s of flight behind each gradient; the state carries on", 0.1, 10)
-    learning_rate: float = option(0.004, "of Adam, at its peak", 1e-7, 1)
+    learning_rate: float = option(0.003, "of Adam, at its peak", 1e-7, 1)
     ramp: float = option(0.25, "share of the updates over which tasks and envelope widen", 0, 1)
-    widen: bool = option(True, "add the last command and the target's acceleration to the features")
+    widen: tuple[str, ...] = option(EXTRA_FEATURES, "features to add", choices=EXTRA_FEATURES)
     from_scratch: bool = option(False, "keep the model's shape and draw new weights")
     objective: Objective = option(Objective(), "")
     tasks: Tasks = option(Tasks(), "")

@@ -4,10 +4,9 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
-import tomli_w
 
 from quadmimic.architectures import keras_models
-from quadmimic.base.errors import QuadmimicError
+from quadmimic.architectures.keras_models import TENSOR_ROWS, tensor_layers
 from quadmimic.control import dslpid
 from quadmimic.control.dslpid_control import Tuning
 from quadmimic.control.model import Design, Model, Scales
@@ -16,7 +15,6 @@ from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.rotations import euler_angles, frame
 from quadmimic.physics.state import State
 from quadmimic.physics.tensors import TENSORS, as_tensors, keras, tf
-from quadmimic.architectures.keras_models import TENSOR_ROWS, tensor_layers
 from quadmimic.training.finetuning.settings import Finetuning
 
 # Sizes in hard flying, which Adam's equal steps on every weight need the inputs and outputs to be in.
@@ -25,6 +23,7 @@ FEATURE_SIZES = {
     "target_acceleration": 6.0, "last": 1.5,
 }  # fmt: skip
 COMMAND_SIZE = 0.15  # of hover speed
+LINEAR_RANGE_GROWTH, STARTING_GAIN = 8.0, 0.35
 
 
 class Student(Protocol):
@@ -33,6 +32,9 @@ class Student(Protocol):
     variables: list
     updates: int
     learning_rate: float
+
+    def limber_up(self) -> None:
+        """The first move, after the input has been scored and before any gradient."""
 
     def rest(self, start: State, batch: int) -> Any:
         """The controller's memory at the start of a flight, as tensors with drones on the first axis."""
@@ -45,21 +47,30 @@ class Student(Protocol):
 
 class NetworkStudent:
     def __init__(self, model: Model, settings: Finetuning) -> None:
-        if not model.design.streaming or model.design.features.kind != "errors":
-            raise QuadmimicError(
-                "A paper-recipe model cannot be fine-tuned: it runs afresh on each window or sees absolute "
-                "positions. Fine-tune a model of the default recipe."
-            )
         self.design = _agile_design(model.design, settings.widen)
         self.airframe, self.rate = self.design.airframe, self.design.rate
         self.updates, self.learning_rate = settings.updates, settings.learning_rate
         original = keras_models.from_bytes(model.content)
         self.model = keras_models.reshaped(original, len(self.design.features.names), settings.seed)
         if settings.from_scratch:
-            self.model.weights[-1].assign(0.1 * self.model.weights[-1])  # so that it starts near hover
+            self.model.layers[-1].kernel.assign(
+                0.1 * self.model.layers[-1].kernel
+            )  # so that it starts near hover
         else:
             self.model.set_weights(_same_behaviour(original, model.design, self.design))
         self.variables = self.model.trainable_variables
+        self._saturates = not settings.from_scratch and "finetuning" not in model.design.provenance
+
+    def limber_up(self) -> None:
+        """Shrink the first layer and grow the last, which keeps the shape of the response to small errors.
+
+        An imitation saturates as early as DSLPID's torque limit does, and its rate loop is near instability.
+        Gradients from there lead into chatter; with a lower gain and room to be linear in, they do not.
+        """
+        if self._saturates:
+            self.model.weights[0].assign(self.model.weights[0] / LINEAR_RANGE_GROWTH)
+            for last in self.model.layers[-1].weights:
+                last.assign(last * LINEAR_RANGE_GROWTH * STARTING_GAIN)
 
     def rest(self, start: State, batch: int) -> Any:
         memory = Policy(self.design, tensor_layers(self.model)).rest((batch,))
@@ -81,44 +92,57 @@ class GainsStudent:
     SMALLEST = dslpid.Gains(*[(0.02,) * 3] * 3, *[(100.0,) * 3] * 3)  # a gain of zero could never grow
 
     def __init__(self, tuning: Tuning, airframe: Airframe, rate: int, settings: Finetuning) -> None:
-        self.airframe, self.rate, self._limits = airframe, rate, tuning.limits
+        self.airframe, self.rate, self._tuning = airframe, rate, tuning
         self.updates, self.learning_rate = settings.gain_updates, 0.04
-        self.variables = [keras.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype="float32")]
+        self.variables = [
+            keras.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype="float32")
+        ]
+
+    def limber_up(self) -> None:
+        """Gains have nothing to loosen."""
 
     def rest(self, start: State, batch: int) -> Any:
         return as_tensors(dslpid.Memory(angles=euler_angles(TENSORS, frame(start.quaternion))), batch)
 
     def pilot(self) -> Any:
         gains = dslpid.Gains(*((row[0], row[0], row[1]) for row in tf.unstack(tf.exp(self.variables[0]))))
-        pid = dslpid.Pid.for_airframe(self.airframe, gains, self._limits)
+        pid = dslpid.Pid.for_airframe(self.airframe, gains, self._tuning.limits)
         return lambda memory, state, target: pid.step(TENSORS, memory, state, target, 1 / self.rate)
 
     def file(self, record: dict[str, Any]) -> bytes:
         values = np.exp(self.variables[0].numpy())[:, [0, 0, 1]]
-        gains = {name: [float(f"{x:.4g}") for x in row] for name, row in zip(dslpid.Gains._fields, values, strict=True)}
-        lines = [f"# DSLPID's gains from `quadmimic finetune`, at {self.rate} Hz."]
-        lines += [f"{name} = {row}" for name, row in gains.items()]
-        return ("\n".join(lines) + "\n\n" + tomli_w.dumps({"limits": self._limits.as_table()})).encode()
+        gains = {
+            name: [float(f"{x:.4g}") for x in row]
+            for name, row in zip(dslpid.Gains._fields, values, strict=True)
+        }
+        tuning = self._tuning.overridden({**gains, "limited": True})
+        return f"# DSLPID's gains from `quadmimic finetune`, at {self.rate} Hz.\n{tuning.toml()}".encode()
 
 
-def _agile_design(design: Design, widen: bool) -> Design:
-    features = replace(design.features, last_command=True, target_acceleration=True) if widen else design.features
+def _agile_design(design: Design, widen: tuple[str, ...]) -> Design:
+    features = design.features.overridden(dict.fromkeys(widen, True))
     sizes = np.array([FEATURE_SIZES[name.rpartition("_")[0]] for name in features.names])
     airframe = design.airframe
     mixing = COMMAND_SIZE * airframe.hover_rpm * airframe.mixer.T
-    return replace(design, features=features, scales=Scales(0 * sizes, sizes, design.scales.output_offset, mixing))
+    return replace(
+        design, features=features, scales=Scales(0 * sizes, sizes, design.scales.output_offset, mixing)
+    )
 
 
 def _same_behaviour(model: Any, old: Design, new: Design) -> list[np.ndarray]:
     """The weights that, under the new features and scales, give the commands that `model` gave."""
     # Both mixings are the airframe's mixer with a scale on each row.
-    shrink = np.linalg.norm(old.scales.output_mixing, axis=1) / np.linalg.norm(new.scales.output_mixing, axis=1)
+    shrink = np.linalg.norm(old.scales.output_mixing, axis=1) / np.linalg.norm(
+        new.scales.output_mixing, axis=1
+    )
     weights = model.get_weights()
     first = np.zeros((*weights[0].shape[:-2], len(new.features.names), weights[0].shape[-1]))
     units = np.ones(len(old.features.names))
     if old.features.last_command:
         units[-4:] = shrink
     rows = [new.features.names.index(name) for name in old.features.names]
-    first[..., rows, :] = weights[0] * (new.scales.input_scale[rows] / (old.scales.input_scale * units))[:, None]
+    first[..., rows, :] = (
+        weights[0] * (new.scales.input_scale[rows] / (old.scales.input_scale * units))[:, None]
+    )
     last = len(model.layers[-1].weights)
     return [first, *weights[1:-last], *(each * shrink for each in weights[-last:])]

@@ -1,0 +1,46 @@
+"""The `quadmimic` command. Each handler imports what it needs, so that `--help` and `info` are quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
+
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.cli import data, judging, learning
+
+MISTAKE, FAILURE, INTERRUPTED = 2, 1, 130
+AGAIN = "Nothing finished is lost: run the same command again to carry on."
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="quadmimic", description="Turn a drone's PID controller into a neural one, and make it better."
+    )
+    commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for group in (data, learning, judging):
+        group.add_commands(commands)
+    return root
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parser().parse_args(arguments)
+    try:
+        options.run(options)
+        sys.stdout.flush()
+    except QuadmimicError as error:
+        return _fail(str(error), MISTAKE)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        return _fail(f"{error}. {AGAIN}", MISTAKE)
+    except (BrokenExecutor, MemoryError):
+        return _fail(f"Memory ran out, or a worker was killed. Try fewer workers. {AGAIN}", FAILURE)
+    except KeyboardInterrupt:
+        return _fail(f"Interrupted. {AGAIN}", INTERRUPTED)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"quadmimic: {message}", file=sys.stderr)
+    return status

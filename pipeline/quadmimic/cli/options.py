@@ -1,0 +1,46 @@
+"""What several commands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from quadmimic.training.recipe import Recipe
+
+DATASET = Path("dataset/flights.h5")
+MODELS = Path("architectures")
+RESULTS = Path("results")
+
+
+def command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+    """A command whose help is its handler's docstring."""
+    parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_out(parser: argparse.ArgumentParser, default: Path | None, what: str) -> None:
+    shown = f" (default: {default})" if default else ""
+    parser.add_argument("--out", type=Path, default=default, help=what + shown)
+
+
+def add_recipe(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--recipe", help="a TOML file, or paper, table13, smoke, agile or robust")
+    parser.add_argument("--seed", type=int, help="instead of the recipe's")
+
+
+def add_drone(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--airframe", help="cf2x, cf2p, x2, or a TOML or URDF file")
+    parser.add_argument("--rate", type=int, help="control rate, in Hz")
+
+
+def recipe_from(options: argparse.Namespace, **sections: dict[str, Any]) -> "Recipe":
+    """The recipe, with the command line's values on top where they were given."""
+    from quadmimic.training.recipe import load_recipe
+
+    given = {
+        name: {key: value for key, value in its.items() if value is not None}
+        for name, its in sections.items()
+    }
+    return load_recipe(options.recipe).overridden(given)

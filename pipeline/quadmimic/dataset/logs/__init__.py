@@ -1,0 +1,1 @@
+"""Reading real flight logs through column-and-unit maps."""

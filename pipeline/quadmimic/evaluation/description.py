@@ -1,0 +1,123 @@
+"""What a model or a dataset holds, in words and tables."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.files import kind_of
+from quadmimic.control.model import Model, load_model
+from quadmimic.control.network import Convolution, Lstm
+from quadmimic.dataset.store import SPLITS, Dataset, load_dataset
+from quadmimic.evaluation.tables import Cell, Table, cell
+from quadmimic.simulation.flight import AXES
+from quadmimic.simulation.signals import FAMILIES
+
+
+def _table(header: list[str], rows: list[list], labels: int = 1) -> Table:
+    return Table(
+        header,
+        [[cell({"": x}, "") if isinstance(x, float) else Cell(str(x)) for x in row] for row in rows],
+        labels,
+    )
+
+
+def _layer_name(layer: object) -> str:
+    if isinstance(layer, Lstm):
+        return f"LSTM {layer.state_sizes[0]}"
+    if isinstance(layer, Convolution):
+        kind = "dense" if layer.width == 1 else f"convolution (width {layer.width})"
+        return f"{kind} {layer.kernel.shape[1]} {layer.activation}"
+    return "max pool"
+
+
+def describe(source: str | Path, plot: bool = False) -> tuple[dict[str, Table], bytes | None]:
+    """The tables for a dataset or a model, and a dataset's coverage plot if it is asked for."""
+    if kind_of(Path(source)) == "dataset":
+        dataset = load_dataset(source)
+        return describe_dataset(dataset), coverage_plot(dataset) if plot else None
+    tables = describe_model(load_model(source))
+    if plot:
+        raise QuadmimicError(f"Only a dataset has a coverage plot, and {source} is a model.")
+    return tables, None
+
+
+def describe_model(model: Model) -> dict[str, Table]:
+    design, made = model.design, model.design.provenance
+    arrays = (getattr(layer, name, None) for layer in model.layers for name in ("kernel", "bias"))
+    rows = [
+        ["family", design.family],
+        [
+            "airframe",
+            f"{design.airframe.name}, {design.airframe.mass:g} kg, {len(design.airframe.rotors)} rotors",
+        ],
+        ["control rate", f"{design.rate} Hz"],
+        ["layers", ", ".join(map(_layer_name, model.layers))],
+        ["parameters", f"{sum(each.size for each in arrays if each is not None):,}"],
+        ["multiply-adds a step", f"{model.multiply_adds:,}"],
+        [
+            "runs",
+            "one step at a time" if design.streaming else f"afresh on each window of {design.window} steps",
+        ],
+        ["features", " ".join(design.features.names)],
+        ["seed", made.get("seed")],
+        ["dataset hash", made.get("dataset_hash")],
+        ["fine-tuned", "yes" if "finetuning" in made else "no"],
+    ]
+    rows += [
+        [f"imitation's validation {name}", float(value)] for name, value in made.get("validation", {}).items()
+    ]
+    return {"Model": _table(["property", "value"], rows, labels=2)}
+
+
+def describe_dataset(dataset: Dataset) -> dict[str, Table]:
+    """The paper's Tables 8 to 11."""
+    seconds = np.array([len(flight) for flight in dataset.flights]) / dataset.rate
+    overview = [
+        ["airframe", dataset.airframe.name],
+        ["control rate", f"{dataset.rate} Hz"],
+        ["flights", len(seconds)],
+        ["train / validation / test", " / ".join(str(len(dataset.part(split))) for split in SPLITS)],
+        ["dropped and replaced", dataset.provenance.get("dropped", 0)],
+        ["columns", ", ".join(f"{len(names)} {kind}" for kind, names in dataset.columns().items())],
+        ["mean duration", f"{seconds.mean():.2f} s"],
+        ["rows", f"{sum(map(len, dataset.flights)):,}"],
+        ["seed", dataset.provenance.get("seed")],
+        ["hash", dataset.hash],
+    ]
+    durations = sorted(Counter(seconds.round().astype(int).tolist()).items(), reverse=True)
+    targets = np.concatenate([flight.targets[:, :4] for flight in dataset.flights], dtype=float).T
+    tables = {
+        "Dataset": _table(["property", "value"], overview, labels=2),
+        "Flights by duration": _table(["duration (s)", "flights"], [list(pair) for pair in durations]),
+    }
+    if "recipe" in dataset.provenance:  # flown, not imported
+        counts = Counter(pair for flight in dataset.flights for pair in enumerate(flight.source.split()))
+        rows = [[family, *(counts[axis, family] for axis in range(4))] for family in FAMILIES]
+        tables["Flights by signal"] = _table(
+            ["signal", *AXES, "total"], [[*row, sum(row[1:])] for row in rows]
+        )
+    statistics = [
+        [axis, each.mean(), each.std(), each.min(), each.max()]
+        for axis, each in zip(AXES, targets, strict=True)
+    ]
+    return tables | {"Targets": _table(["axis", "mean", "std", "min", "max"], statistics)}
+
+
+def coverage_plot(dataset: Dataset) -> bytes:
+    """How often each pair of values was flown, as in the paper's Figure 9."""
+    from matplotlib.colors import LogNorm
+
+    from quadmimic.evaluation import plots
+
+    states = np.concatenate([flight.states[:, :12] for flight in dataset.flights])
+    column = dict(zip(dataset.columns()["states"], states.T, strict=False))
+    units = dict.fromkeys("xyz", "m") | dict.fromkeys(("roll", "pitch", "yaw"), "rad") | {"r": "rad/s"}
+    pairs = (("x", "y"), ("x", "z"), ("roll", "pitch"), ("x", "vx"), ("z", "vz"), ("yaw", "r"))
+    with plots.figure(11, 6) as figure:
+        for axes, (across, up) in zip(figure.subplots(2, 3).flat, pairs, strict=True):
+            image = axes.hist2d(column[across], column[up], bins=80, norm=LogNorm(1, len(states)))[3]
+            axes.set(xlabel=f"{across} ({units[across]})", ylabel=f"{up} ({units.get(up, 'm/s')})")
+        figure.colorbar(image, ax=figure.axes, label="rows")
+        return plots.png(figure)

@@ -1,0 +1,70 @@
+"""A model's control step as a tape of operations, recorded from the code that NNControl runs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.control.model import Model
+from quadmimic.control.network import Algebra
+from quadmimic.control.policy import Policy
+from quadmimic.physics.rotations import normalise
+from quadmimic.physics.state import State, Target
+from quadmimic.physics.tracing import Symbol, Tape, leaves, map_leaves
+
+STATE_SIZE = 13  # position, quaternion (xyzw), velocity and body rates
+TARGET_SIZE = 10  # position, yaw, velocity and rates
+
+
+@dataclass(frozen=True)
+class Graph:
+    inputs: dict[str, Symbol]  # state, target and memory, which is all zeros at the start of a flight
+    outputs: dict[str, Symbol]  # rpm and next_memory
+    symbols: list[Symbol]  # in the order to compute them, without the inputs
+
+
+def trace(model: Model) -> Graph:
+    if not model.design.streaming:
+        raise QuadmimicError(
+            f"A paper-recipe model cannot be exported: it runs afresh on {model.design.window} steps for every "
+            'command, so it has no one step with a state. Train it with labels = "every_step".'
+        )
+    tape, policy = Tape(), Policy(model.design, model.layers)
+    algebra, rest = _algebra(tape), policy.rest()
+    sizes = {
+        "state": STATE_SIZE,
+        "target": TARGET_SIZE,
+        "memory": sum(getattr(x, "size", 1) for x in leaves(rest)),
+    }
+    inputs = {name: tape.input(name, size=size) for name, size in sizes.items()}
+
+    used = 0
+
+    def take(template: Any) -> Symbol:
+        nonlocal used
+        start, used = used, used + getattr(template, "size", 1)
+        return (
+            inputs["memory"][..., start:used]
+            if hasattr(template, "size")
+            else tape.record("item", inputs["memory"], start)
+        )
+
+    state, goal = State.of(algebra.unstack(inputs["state"])), algebra.unstack(inputs["target"])
+    state = state._replace(quaternion=normalise(tape.maths, state.quaternion))
+    target = Target(goal[0:3], goal[3], goal[4:7], goal[7:10])
+    rpm, memory = policy.step(tape.maths, algebra, map_leaves(take, rest), state, target)
+
+    numbers = algebra.stack(tuple(leaves(memory._replace(layers=()))))
+    outputs = {"rpm": algebra.stack(rpm), "next_memory": algebra.join((numbers, *leaves(memory.layers)))}
+    symbols = [symbol for symbol in tape.needed_for(tuple(outputs.values())) if symbol.operation != "input"]
+    return Graph(inputs, outputs, symbols)
+
+
+def _algebra(tape: Tape) -> Algebra:
+    return Algebra(
+        matmul=lambda row, matrix: tape.record("matmul", row, matrix, size=matrix.shape[1]),
+        join=lambda rows: tape.record("join", *rows, size=sum(row.size for row in rows)),
+        tanh=lambda row: tape.record("tanh", row),
+        maximum=tape.maths.maximum,
+        unstack=lambda row: tuple(tape.record("item", row, index) for index in range(row.size)),
+        stack=lambda numbers: tape.record("stack", *numbers, size=len(numbers)),
+    )

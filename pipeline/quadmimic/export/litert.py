@@ -1,0 +1,41 @@
+"""The graph as a LiteRT model: one step, built-in operators, no loop."""
+
+import tempfile
+from typing import Any
+
+import numpy as np
+
+from quadmimic.base.quiet import silenced
+from quadmimic.export.graph import Graph
+from quadmimic.physics.tracing import Symbol
+
+
+def convert(graph: Graph) -> bytes:
+    from quadmimic.physics.tensors import tf
+
+    def step(*given: Any) -> dict[str, Any]:
+        tensors = dict(zip(graph.inputs.values(), given, strict=True))
+        for symbol in graph.symbols:  # a number is a row of one
+            operation = symbol.operation
+            operands = [
+                tensors[x] if isinstance(x, Symbol) else np.array(x, np.float32, ndmin=1)
+                for x in symbol.operands
+            ]
+            if operation in ("item", "slice"):
+                tensors[symbol] = tf.slice(operands[0], [symbol.operands[1]], [symbol.size or 1])
+            elif operation in ("stack", "join"):
+                tensors[symbol] = tf.concat(operands, axis=0)
+            elif operation == "matmul":
+                tensors[symbol] = tf.reshape(tf.reshape(operands[0], [1, -1]) @ operands[1], [-1])
+            else:
+                tensors[symbol] = getattr(tf, operation.replace("arctan", "atan"))(*operands)
+        return {name: tensors[symbol] for name, symbol in graph.outputs.items()}
+
+    signature = [tf.TensorSpec([symbol.size], tf.float32, name) for name, symbol in graph.inputs.items()]
+    function = tf.function(step, autograph=False).get_concrete_function(*signature)
+    # Only a saved model carries its inputs' and outputs' names through the converter.
+    with tempfile.TemporaryDirectory() as folder, silenced():
+        tf.saved_model.save(tf.Module(), folder, signatures=function)
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        return converter.convert()

@@ -1,0 +1,130 @@
+"""One stretch of training as a self-contained job, which any worker can run and which writes no file."""
+
+import math
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from quadmimic.architectures import keras_models
+from quadmimic.architectures.shapes import Network
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.files import digest
+from quadmimic.control.model import MAX_WEIGHTS, Design, Model, load_model
+from quadmimic.dataset.store import Dataset
+from quadmimic.dataset.windows import Examples, prepare
+from quadmimic.training import dagger
+from quadmimic.training.fit import Trainer, Weights, trainer_for
+from quadmimic.training.recipe import Recipe
+from quadmimic.training.selection import flight_scores
+from quadmimic.training.settings import Training
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What the networks of one family learn from."""
+
+    design: Design
+    folder: Path  # of the scaled examples; every worker must see it
+
+    @classmethod
+    def prepare(
+        cls, dataset: Dataset, recipe: Recipe, families: list[str], folder: Path
+    ) -> dict[str, "Lessons"]:
+        training, lessons = recipe.training, {}
+        if training.dagger_rounds:
+            dagger.dataset_settings(dataset.provenance)
+        provenance = {
+            "dataset_hash": dataset.hash,
+            "dataset": dataset.provenance,
+            "seed": training.seed,
+            "recipe": {"training": training.as_table()},
+        }
+        shutil.rmtree(folder, ignore_errors=True)
+        for features in dict.fromkeys(map(recipe.features_of, families)):
+            home = folder.absolute() / digest(features.as_table())
+            scales, train, validation = prepare(dataset, features)
+            train.save(home / "train")
+            validation.save(home / "validation")
+            streaming = training.labels == "every_step"
+            for family in (family for family in families if recipe.features_of(family) == features):
+                design = Design(
+                    dataset.airframe,
+                    dataset.rate,
+                    features,
+                    scales,
+                    family,
+                    training.window,
+                    streaming,
+                    provenance,
+                )
+                lessons[family] = cls(design, home)
+        return lessons
+
+
+class Result(NamedTuple):
+    scores: dict[str, float]
+    arrays: list[np.ndarray]  # the weights; for a final job, the bytes of its model file, if it is finite
+
+    @property
+    def content(self) -> bytes:
+        return self.arrays[0].tobytes()
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    lessons: Lessons
+    network: Network
+    training: Training
+    updates: int
+    weights: Weights | None = None  # to resume from
+    final: bool = False  # ends with DAgger, validation flights and a model file
+
+    def __post_init__(self) -> None:
+        size = self.network.multiply_adds(len(self.lessons.design.features.names), self.training.window)
+        if size > MAX_WEIGHTS:
+            raise QuadmimicError(f"That network has {size:,} weights, and the limit is {MAX_WEIGHTS:,}.")
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}-{digest(self.network.as_table(), self.updates)}"
+
+    def run(self, progress: Callable[[int], object] = lambda updates: None) -> Result:
+        began, design, folder = time.monotonic(), self.lessons.design, self.lessons.folder
+        if not folder.exists():
+            raise QuadmimicError(f"A worker cannot see {folder}. Put --out on a disk that all workers share.")
+        rng = np.random.default_rng([self.training.seed, *self.name.encode()])
+        trainer = trainer_for(self.network, len(design.features.names), self.training)
+        trainer.start_from(self.weights or trainer.fresh_weights(int(rng.integers(2**31))))
+        examples, validation = Examples.mapped(folder / "train"), Examples.mapped(folder / "validation")
+        trainer.fit(examples, self.updates, self.network.learning_rate, rng, progress)
+        scores = trainer.validate(validation, design.scales)
+
+        for _ in range(self.training.dagger_rounds if self.final else 0):
+            if math.isfinite(scores["loss"]):
+                settings = dagger.dataset_settings(design.provenance["dataset"])
+                student = self._model(trainer, {})
+                examples = examples.joined(
+                    dagger.student_examples(student, settings, self.training.dagger_flights, rng)
+                )
+                trainer.fit(examples, self.updates // 2, self.network.learning_rate / 2, rng, progress)
+                scores = trainer.validate(validation, design.scales)
+
+        if not self.final:
+            arrays = trainer.model.get_weights()
+        elif math.isfinite(scores["loss"]):
+            scores |= flight_scores(self._model(trainer, {}))
+            arrays = [np.frombuffer(self._model(trainer, scores).content, np.uint8)]
+        else:
+            scores["flight_score"], arrays = math.inf, []
+        return Result({**scores, "seconds": time.monotonic() - began}, arrays)
+
+    def _model(self, trainer: Trainer, scores: dict[str, float]) -> Model:
+        design = self.lessons.design
+        provenance = {**design.provenance, "network": self.network.as_table(), "validation": scores}
+        return load_model(replace(design, provenance=provenance).attach(keras_models.to_bytes(trainer.model)))

@@ -1,0 +1,34 @@
+"""A whole recipe. Each command reads the sections that it needs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from quadmimic.architectures.shapes import Network
+from quadmimic.base.recipes import NAMED_RECIPES, Settings, option
+from quadmimic.control.features import Features
+from quadmimic.dataset.settings import DatasetSettings
+from quadmimic.training.finetuning.settings import Finetuning
+from quadmimic.training.settings import Reinforcement, Search, Training
+
+
+@dataclass(frozen=True)
+class Recipe(Settings):
+    dataset: DatasetSettings = option(DatasetSettings(), "")
+    features: Features = option(Features(), "")
+    network: Network = option(Network(), "")
+    training: Training = option(Training(), "")
+    search: Search = option(Search(), "")
+    finetune: Finetuning = option(Finetuning(), "")
+    rl: Reinforcement = option(Reinforcement(), "")
+
+    def features_of(self, family: str) -> Features:
+        return replace(self.features, last_command=True) if family == "ann_feedback" else self.features
+
+
+def load_recipe(source: str | Path | None = None) -> Recipe:
+    """A named recipe or a TOML file. An airframe file that it names is looked for beside it first."""
+    if source is None:
+        return Recipe()
+    recipe = Recipe.load(source, "recipe", NAMED_RECIPES)
+    beside = Path(source).parent / recipe.dataset.airframe
+    return recipe.overridden({"dataset": {"airframe": str(beside)}}) if beside.is_file() else recipe
