@@ -34,9 +34,7 @@ def build(network: Network, inputs: int, window: int, seed: int) -> Any:
 def reshaped(model: Any, inputs: int, seed: int) -> Any:
     """The same layers with new weights, for another number of inputs."""
     keras.utils.set_random_seed(seed)
-    return _assemble(
-        [type(layer).from_config(layer.get_config()) for layer in model.layers], inputs, model.name, seed
-    )
+    return _assemble([type(layer).from_config(layer.get_config()) for layer in model.layers], inputs, model.name, seed)
 
 
 def array_layers(model: Any) -> tuple[runtime.Layer, ...]:
@@ -73,9 +71,7 @@ def _assemble(layers: list, inputs: int, name: str, seed: int) -> Any:
 
 
 def _streaming(model: Any, stack: Callable, read: Callable) -> tuple[runtime.Layer, ...]:
-    described = [
-        (type(each).__name__, each.get_config(), list(map(read, each.weights))) for each in model.layers
-    ]
+    described = [(type(each).__name__, each.get_config(), list(map(read, each.weights))) for each in model.layers]
     return runtime.from_keras(described, model.input_shape[-1], stack)
 
 

@@ -27,9 +27,7 @@ class Network(Settings):
 
     family: str = option("lstmcnn", "which", choices=FAMILIES)
     lstm_units: tuple[int, ...] = option((32,), "one a layer", 1, MAX_UNITS)
-    filters: tuple[int, ...] = option(
-        (32,), "one a convolution; the first is an ANN's input layer", 1, MAX_UNITS
-    )
+    filters: tuple[int, ...] = option((32,), "one a convolution; the first is an ANN's input layer", 1, MAX_UNITS)
     dense_units: tuple[int, ...] = option((64, 32), "one a layer", 1, MAX_UNITS)
     convolution_activation: str = option("tanh", "after each convolution", choices=ACTIVATIONS)
     dense_activation: str = option("tanh", "after each dense layer", choices=ACTIVATIONS)
@@ -55,9 +53,7 @@ class Network(Settings):
 
     def blocks(self, window: int) -> list[Block]:
         lstms = [Block("lstm", units) for units in self.lstm_units]
-        convolutions = [
-            Block("convolution", n, CONVOLUTION_WIDTH, self.convolution_activation) for n in self.filters
-        ]
+        convolutions = [Block("convolution", n, CONVOLUTION_WIDTH, self.convolution_activation) for n in self.filters]
         if self.is_ann:  # a dense layer over the whole window is a convolution as wide as it
             front = [convolutions[0]._replace(width=window)]
         elif self.family == "lstm":
@@ -65,9 +61,7 @@ class Network(Settings):
         elif self.family == "lstmcnn":
             front = [block for pair in zip_longest(lstms, convolutions) for block in pair if block]
         else:
-            front = [
-                block for each in convolutions for block in (each, Block("pool", width=POOL_WIDTH))
-            ] + lstms
+            front = [block for each in convolutions for block in (each, Block("pool", width=POOL_WIDTH))] + lstms
         dense = [Block("dense", units, activation=self.dense_activation) for units in self.dense_units]
         return [*front, *dense, Block("dense", OUTPUTS)]
 
@@ -95,9 +89,7 @@ class Space(Settings):
     dense_units: tuple[int, int, int] = option((32, 64, 16), "least, most and step", 1, MAX_UNITS)
     activations: tuple[str, ...] = option(("relu", "tanh"), "to choose from", choices=ACTIVATIONS)
     learning_rate: tuple[float, float] = option((0.003, 0.015), "least and most, on a log scale", 1e-7, 1)
-    max_multiply_adds: int = option(
-        28_000, "in one step; wider networks are narrowed to fit", 100, 50_000_000
-    )
+    max_multiply_adds: int = option(28_000, "in one step; wider networks are narrowed to fit", 100, 50_000_000)
 
     def check(self) -> None:
         for name, value in vars(self).items():
@@ -121,9 +113,7 @@ class Space(Settings):
         if not base.is_ann:
             drawn["lstm_units"] = widths("lstm", self.lstm_layers, self.lstm_units)
         if base.family != "lstm":
-            drawn["filters"] = widths(
-                "filters", (1, 1) if base.is_ann else self.convolution_layers, self.filters
-            )
+            drawn["filters"] = widths("filters", (1, 1) if base.is_ann else self.convolution_layers, self.filters)
             drawn["convolution_activation"] = hp.Choice("convolution_activation", list(self.activations))
         return self._under_cap(replace(base, **drawn), inputs, window)
 
@@ -134,9 +124,7 @@ class Space(Settings):
             for name in ("lstm_units", "filters", "dense_units"):
                 (least, _, step), units = getattr(self, name), getattr(network, name)
                 for layer in (layer for layer, n in enumerate(units) if n - step >= least):
-                    changes: dict[str, Any] = {
-                        name: (*units[:layer], units[layer] - step, *units[layer + 1 :])
-                    }
+                    changes: dict[str, Any] = {name: (*units[:layer], units[layer] - step, *units[layer + 1 :])}
                     narrower.append(replace(network, **changes))
             network = min(narrower, key=lambda each: each.multiply_adds(inputs, window))
             if network.multiply_adds(inputs, window) == cost:

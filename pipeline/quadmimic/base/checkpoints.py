@@ -54,9 +54,7 @@ def shelf_for(output: Path | None, fingerprint: str, keep: bool = False) -> Iter
     try:
         lock.acquire(timeout=0)
     except filelock.Timeout:
-        raise QuadmimicError(
-            f"Another run is making {output}. Wait for it, or choose another --out."
-        ) from None
+        raise QuadmimicError(f"Another run is making {output}. Wait for it, or choose another --out.") from None
     try:
         shelf = Shelf(home / f"{output.name}-{fingerprint}")
         yield shelf

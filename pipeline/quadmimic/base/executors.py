@@ -39,9 +39,7 @@ def executor(workers: int = 0, scheduler: str | None = None) -> Iterator[Executo
         yield InlineExecutor()
     else:
         # Unlike the standard pool, loky needs no `__main__` guard and can send classes made in a notebook.
-        pool = loky.ProcessPoolExecutor(
-            workers, env=WORKER_ENVIRONMENT, initializer=_follow, initargs=(os.getpid(),)
-        )
+        pool = loky.ProcessPoolExecutor(workers, env=WORKER_ENVIRONMENT, initializer=_follow, initargs=(os.getpid(),))
         try:
             yield pool
         finally:

@@ -117,9 +117,7 @@ def read_array(group: h5py.Group, name: str, max_values: int) -> np.ndarray:
     """Read an array of finite numbers, looking at its declared size before allocating it."""
     stored = group[name]
     if math.prod(stored.shape) > max_values:
-        raise QuadmimicError(
-            f"{name} declares {math.prod(stored.shape):,} values; the limit is {max_values:,}."
-        )
+        raise QuadmimicError(f"{name} declares {math.prod(stored.shape):,} values; the limit is {max_values:,}.")
     if stored.dtype.kind not in "fiu" or stored.external or stored.is_virtual:
         raise QuadmimicError(f"{name} is not a plain array of numbers, so the file is damaged.")
     values = stored[()]

@@ -15,13 +15,7 @@ MAX_TOML_BYTES = 1_000_000
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
-def option(
-    default: Any,
-    meaning: str,
-    low: float = 0.0,
-    high: float = 1e9,
-    choices: Sequence[str] = (),
-) -> Any:
+def option(default: Any, meaning: str, low: float = 0.0, high: float = 1e9, choices: Sequence[str] = ()) -> Any:
     """Declare a setting. The limits apply to a number, or to each number of a list."""
     return dataclasses.field(
         default=default, metadata={"meaning": meaning, "low": low, "high": high, "choices": choices}
@@ -124,7 +118,7 @@ def _checked(name: str, value: Any, kind: Any, limits: Mapping[str, Any]) -> Any
         if not limits["low"] <= value <= limits["high"]:
             raise QuadmimicError(f"{name} must be from {limits['low']:g} to {limits['high']:g}, not {value}.")
         return kind(value)
-    if kind is str and limits["choices"]:
+    if isinstance(value, str) and limits["choices"]:
         if value.lower() not in limits["choices"]:
             raise unknown(name, value, limits["choices"])
         return value.lower()
@@ -144,9 +138,7 @@ def locate(source: str | Path, kind: str, shipped: Path, suffix: str) -> Path:
     if str(source).lower() in names:
         return shipped / f"{str(source).lower()}{suffix}"
     problem = "is a folder" if path.is_dir() else "does not exist"
-    raise QuadmimicError(
-        f"The {kind} {str(source)!r} {problem}. Give a {suffix} file or one of: {', '.join(names)}."
-    )
+    raise QuadmimicError(f"The {kind} {str(source)!r} {problem}. Give a {suffix} file or one of: {', '.join(names)}.")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -160,8 +152,6 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def to_toml(table: Mapping[str, Any]) -> str:
     """For our settings, whose values JSON and TOML write alike, with one level of nested tables."""
-    lines = [
-        f"{key} = {json.dumps(value)}\n" for key, value in table.items() if not isinstance(value, Mapping)
-    ]
+    lines = [f"{key} = {json.dumps(value)}\n" for key, value in table.items() if not isinstance(value, Mapping)]
     lines += [f"\n[{key}]\n{to_toml(value)}" for key, value in table.items() if isinstance(value, Mapping)]
     return "".join(lines)

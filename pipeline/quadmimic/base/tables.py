@@ -53,9 +53,7 @@ class Table:
         try:
             return np.nan if text.lower() in MISSING else float(text.replace(",", ".").replace("−", "-"))
         except ValueError:
-            raise QuadmimicError(
-                f"{self.path}, line {line}: {name} is {text!r}, which is not a number."
-            ) from None
+            raise QuadmimicError(f"{self.path}, line {line}: {name} is {text!r}, which is not a number.") from None
 
     def _refuse_ambiguous_commas(self, name: str, cells: list[str]) -> None:
         commas = [text.strip() for text in cells if "," in text]

@@ -21,12 +21,8 @@ def add_commands(commands: Any) -> None:
         parser = command(commands, name, run)
         parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
         add_out(parser, default, "the file to write")
-        parser.add_argument(
-            "--map", help="nanobench, aviary, quadmimic, cflib or a TOML file (default: by columns)"
-        )
-        parser.add_argument(
-            "--airframe", default="cf2x", help="the drone that flew, or its nearest (default: cf2x)"
-        )
+        parser.add_argument("--map", help="nanobench, aviary, quadmimic, cflib or a TOML file (default: by columns)")
+        parser.add_argument("--airframe", default="cf2x", help="the drone that flew, or its nearest (default: cf2x)")
         if run is import_:
             parser.add_argument("--rate", type=int, default=48, help="control rate, in Hz (default: 48)")
             parser.add_argument("--seed", type=int, default=0, help="of the split")

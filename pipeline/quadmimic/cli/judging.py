@@ -13,17 +13,13 @@ CONTROLLER = "a .h5; imitation, agile or robust; dslpid, dslpid_retuned or a gai
 def add_commands(commands: Any) -> None:
     parser = command(commands, "evaluate", evaluate)
     parser.add_argument("models", nargs="+", metavar="MODEL", help=CONTROLLER)
-    parser.add_argument(
-        "--scenario", nargs="+", action="extend", help="such as step or lemniscate (default: all)"
-    )
+    parser.add_argument("--scenario", nargs="+", action="extend", help="such as step or lemniscate (default: all)")
     add_out(parser, RESULTS, "the folder for report.html and results.csv")
     add_drone(parser)
 
     parser = command(commands, "fly", fly)
     parser.add_argument("model", help=CONTROLLER)
-    parser.add_argument(
-        "path", nargs="?", default="lemniscate", help="a signal's name, or a CSV (default: lemniscate)"
-    )
+    parser.add_argument("path", nargs="?", default="lemniscate", help="a signal's name, or a CSV (default: lemniscate)")
     parser.add_argument("--seconds", type=float, help="(default: 10, or the file's length and 2 more)")
     parser.add_argument("--seed", type=int, default=0, help="of a named signal")
     parser.add_argument("--gui", action="store_true", help="watch in PyBullet's window")
@@ -45,9 +41,7 @@ def evaluate(options: Namespace) -> None:
     from quadmimic.evaluation import tables
     from quadmimic.evaluation.suite import run_suite
 
-    results = run_suite(
-        options.models, options.scenario, out=options.out, airframe=options.airframe, rate=options.rate
-    )
+    results = run_suite(options.models, options.scenario, out=options.out, airframe=options.airframe, rate=options.rate)
     for scenario in results.scenarios:
         if scenario.name == "step" or options.scenario:
             print(f"{scenario.title}\n{tables.scenario_table(results, scenario)}\n")
@@ -66,13 +60,7 @@ def fly(options: Namespace) -> None:
     if options.video:
         viewing.check_video_name(options.video)
     flight = viewing.fly_along(
-        options.model,
-        options.path,
-        options.seconds,
-        options.seed,
-        options.gui,
-        options.airframe,
-        options.rate,
+        options.model, options.path, options.seconds, options.seed, options.gui, options.airframe, options.rate
     )
     print(viewing.summary(flight))
     if options.plot:

@@ -4,16 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from quadmimic.cli.options import (
-    DATASET,
-    MODELS,
-    RESULTS,
-    add_drone,
-    add_out,
-    add_recipe,
-    command,
-    recipe_from,
-)
+from quadmimic.cli.options import DATASET, MODELS, RESULTS, add_drone, add_out, add_recipe, command, recipe_from
 
 FAMILIES = "ann, ann_feedback, lstm, lstmcnn or clstm"
 TASKS = "rate, takeoff or motor-failure"
@@ -70,9 +61,7 @@ def tune(options: Namespace) -> None:
     shown = ["family", "layers", "multiply_adds", "rpm_error", "F1_strict", "Q", "flight_score"]
     print(f"The finalists of {(~board.finalist).sum()} trials, flown in the twin:")
     print(board[board.finalist].reindex(columns=shown).to_string(index=False, float_format="{:.3f}".format))
-    print(
-        f"Wrote {options.out / 'best.h5'} ({board.family[0]}), a model for each family, and leaderboard.csv."
-    )
+    print(f"Wrote {options.out / 'best.h5'} ({board.family[0]}), a model for each family, and leaderboard.csv.")
 
 
 def train(options: Namespace) -> None:
@@ -84,10 +73,7 @@ def train(options: Namespace) -> None:
     from quadmimic.training.tune import train
 
     scores = train(dataset, recipe, options.out).design.provenance["validation"]
-    print(
-        f"Wrote {options.out}. In validation: "
-        + ", ".join(f"{name} {value:.3g}" for name, value in scores.items())
-    )
+    print(f"Wrote {options.out}. In validation: " + ", ".join(f"{name} {value:.3g}" for name, value in scores.items()))
 
 
 def finetune(options: Namespace) -> None:
@@ -95,17 +81,11 @@ def finetune(options: Namespace) -> None:
     from quadmimic.training.finetuning import finetune
 
     recipe = recipe_from(options, finetune={"seed": options.seed})
-    path, result = finetune(
-        options.model, recipe.finetune, options.out, options.airframe, options.rate, MODELS
-    )
+    path, result = finetune(options.model, recipe.finetune, options.out, options.airframe, options.rate, MODELS)
     print(f"{'validation':<12}{'before':>10}{'after':>10}")
     for term in (term for term in result.before if term != "updates"):
         print(f"{term:<12}{result.before[term]:>10.4f}{result.after[term]:>10.4f}")
-    print(
-        f"Wrote {path}."
-        if result.content
-        else f"Nothing flew better than the input, so {path} is a copy of it."
-    )
+    print(f"Wrote {path}." if result.content else f"Nothing flew better than the input, so {path} is a copy of it.")
 
 
 def window(options: Namespace) -> None:

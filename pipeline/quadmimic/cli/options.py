@@ -39,8 +39,5 @@ def recipe_from(options: argparse.Namespace, **sections: dict[str, Any]) -> "Rec
     """The recipe, with the command line's values on top where they were given."""
     from quadmimic.training.recipe import load_recipe
 
-    given = {
-        name: {key: value for key, value in its.items() if value is not None}
-        for name, its in sections.items()
-    }
+    given = {name: {key: value for key, value in its.items() if value is not None} for name, its in sections.items()}
     return load_recipe(options.recipe).overridden(given)

@@ -17,18 +17,15 @@ class Conventions(Settings):
     angular_velocity: str = option("world", "its frame", choices=("world", "body"))
     quaternion: str = option("xyzw", "its order", choices=("xyzw", "wxyz"))
     z_axis: str = option("up", "of the world and the body", choices=("up", "down"))
-    motor_order: tuple[int, ...] = option(
-        (), "for each of the simulator's motors, the model's rotor", high=15
-    )
+    motor_order: tuple[int, ...] = option((), "for each of the simulator's motors, the model's rotor", high=15)
     motor_unit: str = option("rpm", "of commands", choices=("rpm", "rad/s"))
+    motor_scale: float = option(1.0, "on commands, where the simulator hovers at another speed", 0.01, 100)
 
     def check(self) -> None:
         if sorted(self.motor_order) != list(range(len(self.motor_order))):
             raise QuadmimicError(f"motor_order must name each rotor once, from 0, not {self.motor_order}.")
 
-    def state(
-        self, xp: Maths, position: Vector, quaternion: Quaternion, velocity: Vector, spin: Vector
-    ) -> State:
+    def state(self, xp: Maths, position: Vector, quaternion: Quaternion, velocity: Vector, spin: Vector) -> State:
         if self.quaternion == "wxyz":
             quaternion = (quaternion[1], quaternion[2], quaternion[3], quaternion[0])
         if self.z_axis == "down":
@@ -47,7 +44,8 @@ class Conventions(Settings):
     def command(self, rpm: Rotors) -> Rotors:
         if self.motor_order:
             rpm = tuple(rpm[rotor] for rotor in self.motor_order)
-        return rpm if self.motor_unit == "rpm" else tuple(each * RPM for each in rpm)
+        factor = self.motor_scale * (1.0 if self.motor_unit == "rpm" else RPM)
+        return rpm if factor == 1.0 else tuple(each * factor for each in rpm)
 
     @staticmethod
     def flip(vector: Vector) -> Vector:

@@ -73,17 +73,12 @@ class Pid:
         low, high = (speed * (RPM_AT_ZERO_PWM + RPM_PER_PWM * pwm) for pwm in PWM_RANGE)
         return cls(airframe, scaled, limits, max_torque, (low, min(high, airframe.max_rpm)))
 
-    def step(
-        self, xp: Maths, memory: Memory, state: State, target: Target, dt: float
-    ) -> tuple[Rotors, Memory]:
+    def step(self, xp: Maths, memory: Memory, state: State, target: Target, dt: float) -> tuple[Rotors, Memory]:
         airframe, gains = self.airframe, self.gains
         axes = frame(state.quaternion)
         angles = euler_angles(xp, axes)
 
-        error, velocity_error = (
-            subtract(target.position, state.position),
-            subtract(target.velocity, state.velocity),
-        )
+        error, velocity_error = (subtract(target.position, state.position), subtract(target.velocity, state.velocity))
         if self.limits:
             error, integral = track_position(xp, self.limits, error, memory.position_integral, dt)
             velocity_error = limit_length(xp, velocity_error, self.limits.velocity)
@@ -102,9 +97,7 @@ class Pid:
         turn_integral = _clamp(xp, add(memory.attitude_integral, scale(turn, dt)), ATTITUDE_INTEGRAL_LIMITS)
         roll, pitch, yaw_change = subtract(angles, memory.angles or angles)
         rates = scale((wrap_angle(xp, roll), pitch, wrap_angle(xp, yaw_change)), 1 / dt)
-        torque = _clamp(
-            xp, _pid(gains[3:], turn, turn_integral, subtract(target.rates, rates)), self.max_torque
-        )
+        torque = _clamp(xp, _pid(gains[3:], turn, turn_integral, subtract(target.rates, rates)), self.max_torque)
 
         mixed = (weighted_sum(row, (collective, *torque)) for row in airframe.mixer.tolist())
         return tuple(xp.clip(rpm, *self.rpm_range) for rpm in mixed), Memory(integral, turn_integral, angles)

@@ -57,12 +57,8 @@ class DSLPIDControl(Controller):
     ) -> None:
         if g != GRAVITY:
             raise QuadmimicError(f"g must be {GRAVITY}, as in gym-pybullet-drones, not {g}.")
-        airframe = (
-            drone_model if isinstance(drone_model, Airframe) else load_airframe(airframe_name(drone_model))
-        )
-        self.tuning = tuning = (
-            gains if isinstance(gains, Tuning) else Tuning.load(gains, "gains file", SHIPPED_GAINS)
-        )
+        airframe = drone_model if isinstance(drone_model, Airframe) else load_airframe(airframe_name(drone_model))
+        self.tuning = tuning = gains if isinstance(gains, Tuning) else Tuning.load(gains, "gains file", SHIPPED_GAINS)
         self.pid = Pid.for_airframe(airframe, tuning.gains, tuning.limits if tuning.limited else None)
         super().__init__(airframe, conventions)
 

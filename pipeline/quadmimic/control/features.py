@@ -37,9 +37,7 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class Features(Settings):
-    kind: str = option(
-        "errors", "body-frame errors, or the paper's 22 inputs", choices=("errors", "absolute")
-    )
+    kind: str = option("errors", "body-frame errors, or the paper's 22 inputs", choices=("errors", "absolute"))
     last_command: bool = option(False, "also see the command last applied; ann_feedback always does")
     target_acceleration: bool = option(False, "also see the change in the target's velocity")
     limits: Limits = option(Limits(), "")
@@ -50,6 +48,7 @@ class Features(Settings):
 
     @property
     def names(self) -> tuple[str, ...]:
+        names: tuple[str, ...]
         if self.kind == "absolute":
             names = (*PAPER_STATES, *TARGETS[:4])
         else:
@@ -65,6 +64,7 @@ class Features(Settings):
         axes = frame(state.quaternion)
         per_second = memory.started / dt  # zero on the first step, which has nothing to difference
         integral = memory.integral
+        values: tuple[Number, ...]
         if self.kind == "absolute":
             values = (
                 *euler_angles(xp, axes), *state.body_rates, *state.position, *state.velocity,
@@ -74,9 +74,7 @@ class Features(Settings):
             )  # fmt: skip
         else:
             limits = self.limits
-            error, integral = track_position(
-                xp, limits, subtract(target.position, state.position), integral, dt
-            )
+            error, integral = track_position(xp, limits, subtract(target.position, state.position), integral, dt)
             values = (
                 *to_body(axes, error),
                 *to_body(axes, limit_length(xp, subtract(target.velocity, state.velocity), limits.velocity)),

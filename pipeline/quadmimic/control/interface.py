@@ -69,16 +69,7 @@ class Controller(ABC):
         target_rpy_rates: ArrayLike = ZERO,
     ) -> Output:
         """Motor commands, position error and yaw error. A leading axis on the arguments flies a swarm."""
-        given = (
-            cur_pos,
-            cur_quat,
-            cur_vel,
-            cur_ang_vel,
-            target_pos,
-            target_rpy,
-            target_vel,
-            target_rpy_rates,
-        )
+        given = (cur_pos, cur_quat, cur_vel, cur_ang_vel, target_pos, target_rpy, target_vel, target_rpy_rates)
         return self._compute(control_timestep, given)
 
     def computeControlFromState(
@@ -155,9 +146,7 @@ def _one_drone(given: tuple) -> list | None:
 
 def _many_drones(given: tuple) -> tuple[Any, list]:
     """The swarm's shape and the arguments component by component, or the error that says what is wrong."""
-    arrays = {
-        name: _as_array(name, each, size) for (name, size), each in zip(_SIZES.items(), given, strict=True)
-    }
+    arrays = {name: _as_array(name, each, size) for (name, size), each in zip(_SIZES.items(), given, strict=True)}
     for name, array in arrays.items():
         if not np.abs(array).max(initial=0.0) < MAX_MAGNITUDE:
             raise QuadmimicError(f"{name} holds NaN, infinity or a value past {MAX_MAGNITUDE:g}.")
@@ -165,9 +154,7 @@ def _many_drones(given: tuple) -> tuple[Any, list]:
         raise QuadmimicError("cur_quat is a zero quaternion, which is no attitude. Level is (0, 0, 0, 1).")
     counts = {len(array) for array in arrays.values() if array.ndim == 2}
     if len(counts) > 1 or 0 in counts:
-        raise QuadmimicError(
-            f"The arguments' shapes give {sorted(counts)} drones; they must give one number."
-        )
+        raise QuadmimicError(f"The arguments' shapes give {sorted(counts)} drones; they must give one number.")
     if not counts:
         return (), [array.tolist() for array in arrays.values()]
     swarm = (counts.pop(),)

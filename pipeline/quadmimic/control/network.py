@@ -80,7 +80,7 @@ class Lstm:
     @classmethod
     def from_keras(cls, kernel: Any, bias: Any | None) -> "Lstm":
         """From Keras's input and recurrent kernels, one above the other."""
-        halves = np.repeat(np.float32([0.5, 0.5, 1.0, 0.5]), kernel.shape[1] // 4)
+        halves = np.repeat(np.array([0.5, 0.5, 1.0, 0.5], np.float32), kernel.shape[1] // 4)
         return cls(kernel * halves, None if bias is None else bias * halves)
 
     @property
@@ -117,9 +117,7 @@ class MaxPool:
 
 
 def rest_state(layers: Sequence[Layer], swarm: tuple[int, ...] = ()) -> tuple:
-    return tuple(
-        tuple(np.zeros((*swarm, size), np.float32) for size in layer.state_sizes) for layer in layers
-    )
+    return tuple(tuple(np.zeros((*swarm, size), np.float32) for size in layer.state_sizes) for layer in layers)
 
 
 def run(algebra: Algebra, layers: Sequence[Layer], x: Rows, states: tuple) -> tuple[Rows, tuple]:
@@ -135,9 +133,7 @@ def multiply_adds(layers: Sequence[Layer]) -> int:
     return sum(int(np.prod(layer.kernel.shape)) for layer in layers if hasattr(layer, "kernel"))
 
 
-def from_keras(
-    described: Sequence[tuple[str, dict, list]], inputs: int, stack: Callable
-) -> tuple[Layer, ...]:
+def from_keras(described: Sequence[tuple[str, dict, list]], inputs: int, stack: Callable) -> tuple[Layer, ...]:
     """Streaming layers from each Keras layer's class name, configuration and weights, arrays or tensors.
 
     `stack` joins matrices along their first axis.

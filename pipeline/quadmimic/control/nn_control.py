@@ -26,11 +26,7 @@ class NNControl(Controller):
     rate: int
 
     def __init__(
-        self,
-        model: str | Path | Model = "robust",
-        *,
-        drone_model: Any = None,
-        conventions: Conventions | None = None,
+        self, model: str | Path | Model = "robust", *, drone_model: Any = None, conventions: Conventions | None = None
     ) -> None:
         if hasattr(model, "value"):  # upstream's constructors take their `DroneModel` first
             model, drone_model = "robust", model

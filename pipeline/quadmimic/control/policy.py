@@ -37,13 +37,9 @@ class Policy:
         layers = network.rest_state(self.layers, swarm) if self.design.streaming else ()
         return Memory(features.Memory(), (0.0,) * 4 * self.design.features.last_command, layers)
 
-    def step(
-        self, xp: Maths, algebra: Algebra, memory: Memory, state: State, target: Target
-    ) -> tuple[Rotors, Memory]:
+    def step(self, xp: Maths, algebra: Algebra, memory: Memory, state: State, target: Target) -> tuple[Rotors, Memory]:
         design = self.design
-        values, kept = design.features.observe(
-            xp, memory.features, state, target, memory.last_command, 1 / design.rate
-        )
+        values, kept = design.features.observe(xp, memory.features, state, target, memory.last_command, 1 / design.rate)
         inputs = algebra.stack(values)
         inputs = (inputs if self._offset is None else inputs - self._offset) * self._gain
         if design.streaming:
@@ -54,9 +50,7 @@ class Policy:
 
         # Single precision is spent on the change from hover alone, where it is good to 1e-3 rpm.
         changes, top = algebra.unstack(algebra.matmul(outputs, self._mixing)), design.airframe.max_rpm
-        rpm = tuple(
-            [xp.minimum(xp.maximum(each, 0.0), top) for each in map(operator.add, changes, self._centre)]
-        )
+        rpm = tuple([xp.minimum(xp.maximum(each, 0.0), top) for each in map(operator.add, changes, self._centre)])
         last_command = memory.last_command
         if last_command:
             applied = algebra.stack(list(map(operator.sub, rpm, self._centre)))

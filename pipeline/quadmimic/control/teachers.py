@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.control.dslpid import Gains, Memory, Pid
@@ -64,14 +65,12 @@ class SmoothTeacher(Controller):
                 state = twin.integrate(xp, plant, state, push, tick)
                 target = target._replace(position=add(target.position, scale(target.velocity, tick)))
         # The root mean square keeps the mean thrust.
-        label = tuple(
-            xp.sqrt(sum(rpm * rpm for rpm in rotor) / count) for rotor in zip(*commands, strict=True)
-        )
+        label = tuple(xp.sqrt(sum(rpm * rpm for rpm in rotor) / count) for rotor in zip(*commands, strict=True))
         return label, memory._replace(position_integral=integral)
 
 
 def make_teacher(name: str, airframe: Airframe, rate: int, limits: Limits) -> AnyController:
-    """ "smooth", "dslpid" or "package.module:Class". A class is given `airframe` and `rate` if it names them."""
+    """By name, or as package.module:Class. A class is given `airframe` and `rate` if it names them."""
     if name.lower() == "smooth":
         return SmoothTeacher(airframe, rate, limits)
     if name.lower() == "dslpid":
@@ -96,7 +95,7 @@ def make_teacher(name: str, airframe: Airframe, rate: int, limits: Limits) -> An
         signature.bind(**arguments)
     except TypeError as error:
         raise QuadmimicError(f"Cannot make the teacher {name!r}: {error}. Give it a default.") from None
-    return make(**arguments)
+    return cast(AnyController, make(**arguments))
 
 
 def _drone_model(make: type, airframe: Airframe) -> object:

@@ -46,15 +46,9 @@ def collect(
                 break
             # A wide batch costs little more than a narrow one, so a replacement gets several tries at once.
             tries = min(8, len(plans) // len(missing)) if attempt and settings.simulator == "twin" else 1
-            queue = [
-                (i, plans[i]._replace(seed=(*plans[i].seed, attempt, n)))
-                for i in missing
-                for n in range(tries)
-            ]
+            queue = [(i, plans[i]._replace(seed=(*plans[i].seed, attempt, n))) for i in missing for n in range(tries)]
             results = (
-                flight
-                for shard in pool.map(fly_shard, _shards([plan for _, plan in queue]))
-                for flight in shard
+                flight for shard in pool.map(fly_shard, _shards([plan for _, plan in queue])) for flight in shard
             )
             for (index, _), flight in zip(queue, results, strict=True):
                 if index not in kept:
@@ -79,9 +73,7 @@ def fly_plans(
     flown = fly(teacher, course, settings.simulator)
     flights = (flown.only(drone, plan.steps) for drone, plan in enumerate(plans))
     return [
-        None
-        if its.crashed[0] or its.lost[0]
-        else record(its, its.commands[..., 0], course, drone, plans[drone])
+        None if its.crashed[0] or its.lost[0] else record(its, its.commands[..., 0], course, drone, plans[drone])
         for drone, its in enumerate(flights)
     ]
 

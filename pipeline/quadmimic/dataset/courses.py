@@ -31,11 +31,7 @@ def plan_flights(settings: DatasetSettings, rng: np.random.Generator) -> list[Pl
     weights = np.array([signals.FAMILIES[name][1] for name in settings.signals]) + 1e-9
     families = [rng.permutation(signals.apportion(count, weights[:, axis])) for axis in range(4)]
     return [
-        Plan(
-            round(seconds * settings.rate),
-            tuple(settings.signals[i] for i in chosen),
-            (rng.integers(2**62).item(),),
-        )
+        Plan(round(seconds * settings.rate), tuple(settings.signals[i] for i in chosen), (rng.integers(2**62).item(),))
         for seconds, *chosen in zip(durations, *families, strict=True)
     ]
 
@@ -55,7 +51,7 @@ def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Air
         spread = settings.command_noise * airframe.hover_rpm * 10 ** rng.uniform(-1.7, 0)
         noise[flown] = spread * rng.standard_normal((len(airframe.rotors), plan.steps), np.float32)
     start = resting_at(*targets[:, :4, 0].T)
-    return Course(Plant(airframe), rate, start, *(each.T for each in (targets, pushes, offsets, noise)))
+    return Course(Plant(airframe), rate, start, targets.T, pushes.T, offsets.T, noise.T)
 
 
 def _targets(rng: np.random.Generator, plan: Plan, settings: DatasetSettings) -> np.ndarray:
@@ -76,15 +72,9 @@ def _disturbances(
     for axis, family in enumerate(plan.families):
         gap = DISTURBED_GAP if family == "null" else QUIET_GAP
         channel, size = disturbances.OFFSETS[axis]
-        offsets[channel] = size * disturbances.pulses(
-            rng, plan.steps, settings.rate, disturbances.OFFSET_SECONDS, gap
-        )
+        offsets[channel] = size * disturbances.pulses(rng, plan.steps, settings.rate, disturbances.OFFSET_SECONDS, gap)
         for pushed in ((0, 4), (1, 3), (2,), (5,))[axis]:
-            pushes[pushed] = disturbances.pulses(
-                rng, plan.steps, settings.rate, disturbances.PUSH_SECONDS, 2 * gap
-            )
+            pushes[pushed] = disturbances.pulses(rng, plan.steps, settings.rate, disturbances.PUSH_SECONDS, 2 * gap)
     if rng.random() < 0.3:
         pushes[:3] += rng.uniform(-1, 1, (3, 1)) * MAX_WIND / disturbances.MAX_FORCE
-    return pushes * disturbances.largest_push(airframe)[
-        :, None
-    ] * settings.disturbance, offsets * settings.disturbance
+    return pushes * disturbances.largest_push(airframe)[:, None] * settings.disturbance, offsets * settings.disturbance

@@ -60,9 +60,7 @@ class Dataset:
 
     def summary(self) -> str:
         splits = ", ".join(f"{len(self.part(split))} {split}" for split in SPLITS)
-        return (
-            f"{len(self.flights)} flights ({splits}), {sum(map(len, self.flights)):,} rows at {self.rate} Hz"
-        )
+        return f"{len(self.flights)} flights ({splits}), {sum(map(len, self.flights)):,} rows at {self.rate} Hz"
 
     def columns(self) -> dict[str, list[str]]:
         rotors = range(len(self.airframe.rotors))
@@ -83,9 +81,7 @@ class Dataset:
             )  # fmt: skip
             file["lengths"] = np.array(lengths, np.int64)
             for name, columns in self.columns().items():
-                file[name] = np.concatenate(
-                    [getattr(flight, name) for flight in self.flights], dtype=np.float32
-                )
+                file[name] = np.concatenate([getattr(flight, name) for flight in self.flights], dtype=np.float32)
                 file[name].attrs["columns"] = columns
         write_atomically(path, buffer.getvalue(), keep_previous=True)
 
@@ -95,9 +91,7 @@ class Dataset:
         lengths = [len(flight) for flight in self.flights]
         table: dict[str, Any] = {
             "flight": np.repeat(np.arange(len(lengths)), lengths),
-            "split": pd.Categorical.from_codes(
-                np.repeat([SPLITS.index(s) for s in self.splits], lengths), SPLITS
-            ),
+            "split": pd.Categorical.from_codes(np.repeat([SPLITS.index(s) for s in self.splits], lengths), SPLITS),
             "time": np.concatenate([np.arange(steps) for steps in lengths]) / self.rate,
         }
         for name, columns in self.columns().items():
@@ -143,9 +137,7 @@ def to_paper_states(state: State, rate: int) -> np.ndarray:
     motion = np.array([*state.body_rates, *state.velocity])
     accelerations = np.diff(motion, axis=1, prepend=motion[:, :1]) * rate
     angles = euler_angles(ARRAYS, frame(state.quaternion))
-    return np.array(
-        [*angles, *state.body_rates, *state.position, *state.velocity, *accelerations], np.float32
-    ).T
+    return np.array([*angles, *state.body_rates, *state.position, *state.velocity, *accelerations], np.float32).T
 
 
 def from_paper_states(columns: np.ndarray) -> State:

@@ -41,9 +41,7 @@ class Examples:
         return self.inputs[rows], self.outputs[rows]
 
     def joined(self, other: "Examples") -> "Examples":
-        return Examples(
-            *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return Examples(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
@@ -53,9 +51,7 @@ class Examples:
     @classmethod
     def mapped(cls, folder: Path) -> "Examples":
         """Mapped from disk, so that the workers of one machine share one copy."""
-        return cls(
-            *(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in cls.__annotations__)
-        )
+        return cls(*(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in cls.__annotations__))
 
 
 def prepare(dataset: Dataset, features: Features) -> tuple[Scales, Examples, Examples]:
@@ -85,9 +81,7 @@ def make_examples(flights: Sequence[Flight], features: Features, scales: Scales,
         group, longest_first = longest_first[:alike], longest_first[alike:]
         observed = _observe([flights[index] for index in group], features, scales, rate)
         for drone, index in enumerate(group):
-            parts[index][:] = (
-                observed[: lengths[index], :, drone] - scales.input_offset
-            ) / scales.input_scale
+            parts[index][:] = (observed[: lengths[index], :, drone] - scales.input_offset) / scales.input_scale
     outputs = np.concatenate([scales.outputs_for(flight.labels) for flight in flights], dtype=np.float32)
     return Examples(inputs, outputs, lengths)
 
@@ -110,20 +104,14 @@ def _observe(flights: Sequence[Flight], features: Features, scales: Scales, rate
 
 def _input_scales(inputs: np.ndarray, features: Features) -> tuple[np.ndarray, np.ndarray]:
     if features.kind == "absolute":  # the paper's equation 8
-        return inputs.mean(axis=0, dtype=float), np.maximum(np.ptp(inputs, axis=0), SMALLEST_SCALE).astype(
-            float
-        )
+        return inputs.mean(axis=0, dtype=float), np.maximum(np.ptp(inputs, axis=0), SMALLEST_SCALE).astype(float)
     # No offset: zero must stay zero, so that a network without biases holds a hover exactly.
     return np.zeros(inputs.shape[1]), np.maximum(_root_mean_square(inputs), SMALLEST_SCALE)
 
 
-def _output_scales(
-    labels: np.ndarray, airframe: Airframe, features: Features
-) -> tuple[np.ndarray, np.ndarray]:
+def _output_scales(labels: np.ndarray, airframe: Airframe, features: Features) -> tuple[np.ndarray, np.ndarray]:
     if features.kind == "absolute" and len(airframe.rotors) == 4:  # equation 8 again, on each motor
-        return labels.mean(axis=0, dtype=float), np.diag(np.maximum(np.ptp(labels, axis=0), 1.0)).astype(
-            float
-        )
+        return labels.mean(axis=0, dtype=float), np.diag(np.maximum(np.ptp(labels, axis=0), 1.0)).astype(float)
     hover = np.full(len(airframe.rotors), airframe.hover_rpm)
     mixed = (labels - hover.astype(np.float32)) @ np.linalg.pinv(airframe.mixer.T).astype(np.float32)
     return hover, np.maximum(_root_mean_square(mixed), 1.0)[:, None] * airframe.mixer.T

@@ -17,9 +17,7 @@ from quadmimic.simulation.signals import FAMILIES
 
 def _table(header: list[str], rows: list[list], labels: int = 1) -> Table:
     return Table(
-        header,
-        [[cell({"": x}, "") if isinstance(x, float) else Cell(str(x)) for x in row] for row in rows],
-        labels,
+        header, [[cell({"": x}, "") if isinstance(x, float) else Cell(str(x)) for x in row] for row in rows], labels
     )
 
 
@@ -46,35 +44,27 @@ def describe(source: str | Path, plot: bool = False) -> tuple[dict[str, Table], 
 def describe_model(model: Model) -> dict[str, Table]:
     design, made = model.design, model.design.provenance
     arrays = (getattr(layer, name, None) for layer in model.layers for name in ("kernel", "bias"))
-    rows = [
+    rows: list[list] = [
         ["family", design.family],
-        [
-            "airframe",
-            f"{design.airframe.name}, {design.airframe.mass:g} kg, {len(design.airframe.rotors)} rotors",
-        ],
+        ["airframe", f"{design.airframe.name}, {design.airframe.mass:g} kg, {len(design.airframe.rotors)} rotors"],
         ["control rate", f"{design.rate} Hz"],
         ["layers", ", ".join(map(_layer_name, model.layers))],
         ["parameters", f"{sum(each.size for each in arrays if each is not None):,}"],
         ["multiply-adds a step", f"{model.multiply_adds:,}"],
-        [
-            "runs",
-            "one step at a time" if design.streaming else f"afresh on each window of {design.window} steps",
-        ],
+        ["runs", "one step at a time" if design.streaming else f"afresh on each window of {design.window} steps"],
         ["features", " ".join(design.features.names)],
         ["seed", made.get("seed")],
         ["dataset hash", made.get("dataset_hash")],
         ["fine-tuned", "yes" if "finetuning" in made else "no"],
     ]
-    rows += [
-        [f"imitation's validation {name}", float(value)] for name, value in made.get("validation", {}).items()
-    ]
+    rows += [[f"imitation's validation {name}", float(value)] for name, value in made.get("validation", {}).items()]
     return {"Model": _table(["property", "value"], rows, labels=2)}
 
 
 def describe_dataset(dataset: Dataset) -> dict[str, Table]:
     """The paper's Tables 8 to 11."""
     seconds = np.array([len(flight) for flight in dataset.flights]) / dataset.rate
-    overview = [
+    overview: list[list] = [
         ["airframe", dataset.airframe.name],
         ["control rate", f"{dataset.rate} Hz"],
         ["flights", len(seconds)],
@@ -94,13 +84,10 @@ def describe_dataset(dataset: Dataset) -> dict[str, Table]:
     }
     if "recipe" in dataset.provenance:  # flown, not imported
         counts = Counter(pair for flight in dataset.flights for pair in enumerate(flight.source.split()))
-        rows = [[family, *(counts[axis, family] for axis in range(4))] for family in FAMILIES]
-        tables["Flights by signal"] = _table(
-            ["signal", *AXES, "total"], [[*row, sum(row[1:])] for row in rows]
-        )
+        rows: list[list] = [[family, *(counts[axis, family] for axis in range(4))] for family in FAMILIES]
+        tables["Flights by signal"] = _table(["signal", *AXES, "total"], [[*row, sum(row[1:])] for row in rows])
     statistics = [
-        [axis, each.mean(), each.std(), each.min(), each.max()]
-        for axis, each in zip(AXES, targets, strict=True)
+        [axis, each.mean(), each.std(), each.min(), each.max()] for axis, each in zip(AXES, targets, strict=True)
     ]
     return tables | {"Targets": _table(["axis", "mean", "std", "min", "max"], statistics)}
 

@@ -58,10 +58,7 @@ def ratio(value: float, baseline: float) -> float:
 def f1(scores: Mapping[str, float], baseline: Mapping[str, float], overshoot_offset: float = 0.0) -> float:
     """The mean of Ts, Os and ITSE over the baseline's. F1_strict adds 1 to both overshoots."""
     offsets = {"Ts": 0.0, "Os": overshoot_offset, "ITSE": 0.0}
-    return (
-        sum(ratio(scores[name] + plus, baseline.get(name, math.nan) + plus) for name, plus in offsets.items())
-        / 3
-    )
+    return sum(ratio(scores[name] + plus, baseline.get(name, math.nan) + plus) for name, plus in offsets.items()) / 3
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
@@ -69,6 +66,4 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     z, share = 1.959964, successes / trials
     centre = share + z * z / (2 * trials)
     spread = z * math.sqrt(share * (1 - share) / trials + z * z / (4 * trials**2))
-    return max(0.0, (centre - spread) / (1 + z * z / trials)), min(
-        1.0, (centre + spread) / (1 + z * z / trials)
-    )
+    return max(0.0, (centre - spread) / (1 + z * z / trials)), min(1.0, (centre + spread) / (1 + z * z / trials))

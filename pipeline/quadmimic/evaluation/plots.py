@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -39,10 +40,7 @@ def png(drawn: Figure) -> bytes:
 
 
 def panels(
-    curves: Mapping[str, Curves],
-    labels: Sequence[str],
-    targets: Curves | None = None,
-    baselines: Collection[str] = (),
+    curves: Mapping[str, Curves], labels: Sequence[str], targets: Curves | None = None, baselines: Collection[str] = ()
 ) -> bytes:
     """`curves` by controller, then panel. Baselines are thin and dashed."""
     targets = targets or {}
@@ -50,12 +48,10 @@ def panels(
     columns = max(1, len(titles) if len(titles) < 4 else 2 if len(titles) == 4 else 4)
     rows = max(1, math.ceil(len(titles) / columns))
     ours, theirs = ([name for name in curves if (name in baselines) == wanted] for wanted in (False, True))
-    styles = {
+    styles: dict[str, dict] = {
         name: {"color": COLOURS[i % len(COLOURS)], "lw": 1.6, "zorder": 3} for i, name in enumerate(ours)
     }
-    styles |= {
-        name: {"color": BASELINE_COLOURS[i % 6], "lw": 1.0, "ls": "--"} for i, name in enumerate(theirs)
-    }
+    styles |= {name: {"color": BASELINE_COLOURS[i % 6], "lw": 1.0, "ls": "--"} for i, name in enumerate(theirs)}
 
     with figure(11, 0.6 + rows * (3.2 if rows == 1 else 2.4)) as drawn:
         legend = {}
@@ -73,12 +69,10 @@ def panels(
         return png(drawn)
 
 
-def _frame_the_tame(axes: mpl.axes.Axes, curves: list) -> None:
+def _frame_the_tame(axes: Any, curves: list) -> None:
     """One diverging flight must not flatten the rest."""
     for coordinate, set_limits in enumerate((axes.set_xlim, axes.set_ylim)):
-        ranges = np.array([(np.min(each[coordinate]), np.max(each[coordinate])) for each in curves]).reshape(
-            -1, 2
-        )
+        ranges = np.array([(np.min(each[coordinate]), np.max(each[coordinate])) for each in curves]).reshape(-1, 2)
         ranges = ranges[np.isfinite(ranges).all(axis=1)]
         spans = np.ptp(ranges, axis=1)
         if len(spans) and np.median(spans) > 1e-6 and spans.max() > WILD * np.median(spans):

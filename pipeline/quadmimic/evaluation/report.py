@@ -27,9 +27,7 @@ def write_report(folder: Path, subtitle: str, sections: Sequence[Section], frame
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     page = environment.get_template("report.html").render(subtitle=subtitle, sections=sections)
     # A spreadsheet runs a cell that starts like a formula, unless an apostrophe marks it as text.
-    names = {
-        name: frame[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True) for name in frame.columns[:-1]
-    }
+    names = {name: frame[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True) for name in frame.columns[:-1]}
     write_atomically(folder / "results.csv", frame.assign(**names).to_csv(index=False, na_rep="nan"))
     write_atomically(folder / "report.html", page)
 
@@ -41,9 +39,7 @@ def write_suite_report(results: Results, folder: Path, pool: Executor) -> None:
         curves = {name: outcome.curves for name, outcome in outcomes.items()}
         targets = next(iter(outcomes.values())).targets
         if targets or any(curves.values()):
-            figures[scenario.name] = pool.submit(
-                plots.panels, curves, scenario.axis_labels, targets, results.baselines
-            )
+            figures[scenario.name] = pool.submit(plots.panels, curves, scenario.axis_labels, targets, results.baselines)
 
     sections = [Section("Verdict", _KEY, [tables.verdict(results), tables.headlines(results)])]
     if "step" in results.outcomes:
@@ -52,9 +48,7 @@ def write_suite_report(results: Results, folder: Path, pool: Executor) -> None:
         figure = figures[each.name].result() if each.name in figures else None
         sections.append(Section(each.title, each.description, [tables.scenario_table(results, each)], figure))
     rig = next(iter(results.rigs.values()))
-    write_report(
-        folder, f"{rig.airframe.name} in {rig.simulator}, at {rig.rate} Hz", sections, results.frame()
-    )
+    write_report(folder, f"{rig.airframe.name} in {rig.simulator}, at {rig.rate} Hz", sections, results.frame())
 
 
 _KEY = (
@@ -63,6 +57,4 @@ _KEY = (
     "the Crazyflie for the objectives of those networks. A flight that crashed, or was lost by ending over 1 m "
     "from its target, has no score. The best value is bold."
 )
-_COMPARISON = (
-    "The 0.2 step, as in the paper's Table 12. MSE is of the scaled labels, on the validation flights."
-)
+_COMPARISON = "The 0.2 step, as in the paper's Table 12. MSE is of the scaled labels, on the validation flights."

@@ -76,9 +76,7 @@ class Scenario:
     compare: Callable[[Scores, Baselines], Scores] | None = None  # adds the scores that are ratios
 
 
-def score_cases(
-    flights: Flights, cases: Sequence[str], measure: Callable[[int], Mapping[str, float]]
-) -> Scores:
+def score_cases(flights: Flights, cases: Sequence[str], measure: Callable[[int], Mapping[str, float]]) -> Scores:
     """`measure(drone)` for each flight that ended well. A crashed or lost one is reported as that alone."""
     return {
         case: {"crashed": float(crashed), "lost": float(lost), **({} if crashed or lost else measure(drone))}

@@ -86,15 +86,11 @@ def run_suite(
     # best.h5 is a copy of one family's file, and flies once.
     twins: dict[Any, str] = {}
     flown_as = {
-        name: twins.setdefault(
-            rig.controller.model.content if type(rig.controller) is NNControl else name, name
-        )
+        name: twins.setdefault(rig.controller.model.content if type(rig.controller) is NNControl else name, name)
         for name, rig in rigs.items()
     }
     with executor(workers) as pool:
-        futures = {
-            (each.name, name): pool.submit(each.run, rigs[name]) for each in chosen for name in twins.values()
-        }
+        futures = {(each.name, name): pool.submit(each.run, rigs[name]) for each in chosen for name in twins.values()}
         flown = {key: future.result() for key, future in tqdm(futures.items(), unit="scenario", disable=None)}
         outcomes = {
             each.name: _compared(each, {name: flown[each.name, flown_as[name]] for name in rigs}, rigs)
@@ -136,11 +132,7 @@ def _named(controllers: Any) -> dict[str, Any]:
     names = [Path(each).stem if isinstance(each, str | Path) else type(each).__name__ for each in listed]
     counts = Counter(names)
     return {
-        name
-        if counts[name] == 1
-        else str(each)
-        if isinstance(each, str | Path)
-        else f"{name} {index + 1}": each
+        name if counts[name] == 1 else str(each) if isinstance(each, str | Path) else f"{name} {index + 1}": each
         for index, (name, each) in enumerate(zip(names, listed, strict=True))
     }
 
@@ -159,12 +151,10 @@ def make_rigs(
     if airframe_source is not None:
         airframe = load_airframe(airframe_source)
     elif len({each.airframe for each in networks}) > 1:
-        raise QuadmimicError(
-            "These models are for different airframes. Evaluate them apart, or give --airframe."
-        )
+        raise QuadmimicError("These models are for different airframes. Evaluate them apart, or give --airframe.")
     else:
-        airframe = getattr([*networks, *loaded.values()][0], "airframe", None)
-        airframe = airframe if isinstance(airframe, Airframe) else load_airframe("cf2x")
+        its = getattr([*networks, *loaded.values()][0], "airframe", None)
+        airframe = its if isinstance(its, Airframe) else load_airframe("cf2x")
     if any(len(each.airframe.rotors) != len(airframe.rotors) for each in networks):
         raise QuadmimicError(f"A model does not have the {len(airframe.rotors)} rotors of {airframe.name}.")
     shared_rate = rate or (networks[0].rate if networks else DEFAULT_RATE)
@@ -180,8 +170,7 @@ def _baselines(rigs: Sequence[Rig], rivals: bool) -> dict[str, Rig]:
     first = rigs[0]
     rates = sorted({rig.rate for rig in rigs} | {MIN_PHYSICS_RATE})
     stock = {
-        f"{PID_PREFIX}{rate}": replace(first, controller=DSLPIDControl(first.airframe), rate=rate)
-        for rate in rates
+        f"{PID_PREFIX}{rate}": replace(first, controller=DSLPIDControl(first.airframe), rate=rate) for rate in rates
     }
     return stock | {
         PID_PREFIX + gains: replace(first, controller=DSLPIDControl(first.airframe, gains=gains))
@@ -196,9 +185,7 @@ def _compared(scenario: Scenario, outcomes: dict[str, Outcome], rigs: dict[str, 
     return {
         name: replace(
             outcome,
-            scores=scenario.compare(
-                outcome.scores, Baselines(outcomes[f"{PID_PREFIX}{rigs[name].rate}"].scores, fast)
-            ),
+            scores=scenario.compare(outcome.scores, Baselines(outcomes[f"{PID_PREFIX}{rigs[name].rate}"].scores, fast)),
         )
         for name, outcome in outcomes.items()
     }

@@ -12,7 +12,7 @@ from quadmimic.simulation.flight import AXES
 
 HIGHER_IS_BETTER = frozenset({
     "largest_safe_step", "held", "recovered", "motor_lag", "delay", "mass_factor", "success",
-    "survival_single", "survival_double", "survival_triple",
+    "survival_single", "survival_double", "survival_triple", "survival_triple_balanced",
 })  # fmt: skip
 UNRANKED = frozenset({"held_low", "held_high", "recovered_low", "recovered_high", "peak_speed", "MSE"})
 UNITS = {
@@ -38,8 +38,7 @@ class Table:
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join(
             "  ".join(
-                text.ljust(widths[i]) if i < self.labels else text.rjust(widths[i])
-                for i, text in enumerate(line)
+                text.ljust(widths[i]) if i < self.labels else text.rjust(widths[i]) for i, text in enumerate(line)
             ).rstrip()
             for line in lines
         )
@@ -54,9 +53,7 @@ def cell(scores: Mapping[str, float], metric: str) -> Cell:
     value = float(scores[metric])
     if not math.isfinite(value):
         return Cell("undefined") if math.isnan(value) else Cell("crashed", style="failed")
-    text = (
-        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.2e}" if 0 < abs(value) < 1e-3 else f"{value:.3g}"
-    )
+    text = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.2e}" if 0 < abs(value) < 1e-3 else f"{value:.3g}"
     if metric == "Ts" and scores.get("settled", 1) < 1:
         return Cell(f"{text} (unsettled)", value, "failed")
     return Cell(text, value)
@@ -81,9 +78,7 @@ def scores_table(scores: Mapping[str, Scores], cases: Sequence[str], metrics: Se
         return ranked([cell(scores[name].get(case, {}), metric) for name in names], metric)
 
     if len(metrics) == 1:
-        return Table(
-            [_heading(metrics[0]), *names], [[Cell(case), *column(case, metrics[0])] for case in cases]
-        )
+        return Table([_heading(metrics[0]), *names], [[Cell(case), *column(case, metrics[0])] for case in cases])
     rows = [
         [Cell(case), Cell(name), *cells]
         for case in cases
@@ -103,14 +98,10 @@ def comparison(results: Results) -> Table:
     for name, outcome in results.outcomes["step"].items():
         controller = results.rigs[name].controller
         made = controller.model.design.provenance if isinstance(controller, NNControl) else {}
-        mse = (
-            {"MSE": made["validation"]["mse"]} if made.get("validation") and "finetuning" not in made else {}
-        )
+        mse = {"MSE": made["validation"]["mse"]} if made.get("validation") and "finetuning" not in made else {}
         axes = {f"F1 {axis}": outcome.scores[axis]["F1"] for axis in AXES if "F1" in outcome.scores[axis]}
         scores[name] = {"mean": {**outcome.scores["mean"], **axes, **mse}}
-    table = scores_table(
-        scores, ["mean"], ["MSE", *(f"F1 {axis}" for axis in AXES), "F1", "Q", "Total", "F1_strict"]
-    )
+    table = scores_table(scores, ["mean"], ["MSE", *(f"F1 {axis}" for axis in AXES), "F1", "Q", "Total", "F1_strict"])
     return Table(table.header[1:], [row[1:] for row in table.rows])
 
 
@@ -130,9 +121,7 @@ def verdict(results: Results) -> Table:
     rows = []
     for scenario, measure, *cells in headlines(results).rows:
         outcomes = results.outcomes[scenario.text]
-        winners = {
-            name: each.text for name, each in zip(outcomes, cells, strict=True) if each.style == "best"
-        }
+        winners = {name: each.text for name, each in zip(outcomes, cells, strict=True) if each.style == "best"}
         crashed = [
             name
             for name, outcome in outcomes.items()

@@ -48,15 +48,14 @@ def summary(flight: Flights) -> str:
     if flight.crashed[0] or flight.lost[0]:
         return f"{flown}, and {'crashed' if flight.crashed[0] else 'lost the target'}."
     effort = metrics.effort(flight.commands, flight.airframe.hover_rpm)
-    return f"{flown}: RMSE {metrics.rms(flight.distance):.4f} m, largest error {flight.distance.max():.4f} m, Q {effort:.0f} rpm."
+    errors = f"RMSE {metrics.rms(flight.distance):.4f} m, largest error {flight.distance.max():.4f} m"
+    return f"{flown}: {errors}, Q {effort:.0f} rpm."
 
 
 def write_log(flight: Flights, path: Path) -> None:
     """A CSV that `quadmimic import` reads."""
     names = ["t", *STATE_COLUMNS, *TARGETS, *(f"rpm_{rotor}" for rotor in range(flight.commands.shape[1]))]
-    values = np.column_stack(
-        [flight.times, flight.states[..., 0], flight.targets[..., 0], flight.commands[..., 0]]
-    )
+    values = np.column_stack([flight.times, flight.states[..., 0], flight.targets[..., 0], flight.commands[..., 0]])
     write_atomically(path, pd.DataFrame(values, columns=names).to_csv(index=False, float_format="%.9g"))
 
 
@@ -83,9 +82,7 @@ def write_video(flight: Flights, path: Path) -> None:
         if scratch.suffix == ".gif":
             palette = first.quantize(32)
             rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
-            palette.save(
-                scratch, save_all=True, append_images=rest, duration=1000 // FRAMES_PER_SECOND, loop=0
-            )
+            palette.save(scratch, save_all=True, append_images=rest, duration=1000 // FRAMES_PER_SECOND, loop=0)
         else:
             writer = imageio_ffmpeg.write_frames(str(scratch), first.size, fps=FRAMES_PER_SECOND)
             for content in (None, first.tobytes(), *(each.tobytes() for each in frames)):
@@ -103,13 +100,7 @@ def _frames(flight: Flights) -> Iterator[Image.Image]:
     with plots.figure(4.8, 3.2) as figure:
         canvas, axes = FigureCanvasAgg(figure), figure.add_subplot(projection="3d")
         low, high = targets.min(axis=0) - reach / 6, targets.max(axis=0) + reach / 6
-        axes.set(
-            xlim=(low[0], high[0]),
-            ylim=(low[1], high[1]),
-            zlim=(low[2], high[2]),
-            xlabel="x (m)",
-            ylabel="y (m)",
-        )
+        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]), xlabel="x (m)", ylabel="y (m)")
         axes.set_box_aspect(high - low, zoom=1.1)
         axes.locator_params(nbins=3)
         axes.plot(*targets.T, color="#999999", lw=1)

@@ -12,20 +12,14 @@ FORMATS = ("c", "onnx", "litert")
 
 
 def export(
-    source: str | Path,
-    format: str,
-    out: str | Path,
-    hover_pwm: float | None = None,
-    airframe: str | Path | None = None,
+    source: str | Path, format: str, out: str | Path, hover_pwm: float | None = None, airframe: str | Path | None = None
 ) -> list[str]:
     """Write the files into the folder `out`, and return what there is to say about them."""
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     wants_glue = hover_pwm is not None or airframe is not None
     if wants_glue and format != "c":
-        raise QuadmimicError(
-            "--hover-pwm and --airframe are for the Crazyflie's glue, which needs --format c."
-        )
+        raise QuadmimicError("--hover-pwm and --airframe are for the Crazyflie's glue, which needs --format c.")
     check_writable(Path(out, "quadmimic"))
     model = load_model(source)
     graph = trace(model)
@@ -37,9 +31,7 @@ def export(
         if wants_glue:
             files |= crazyflie.files(model, hover_pwm, airframe)
         else:
-            notes.append(
-                "The Crazyflie's glue needs your thrust map: give --hover-pwm or an identified --airframe."
-            )
+            notes.append("The Crazyflie's glue needs your thrust map: give --hover-pwm or an identified --airframe.")
     elif format == "onnx":
         files = {"quadmimic.onnx": onnx.convert(graph)}
     else:

@@ -2,7 +2,6 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +31,8 @@ def literal(value: Any) -> str:
     return f"{np.float32(value):.8e}f"
 
 
-def literals(values: Iterable[Any]) -> str:
-    return textwrap.fill(
-        ", ".join(map(literal, np.ravel(values))), 110, initial_indent="  ", subsequent_indent="  "
-    )
+def literals(values: np.ndarray) -> str:
+    return textwrap.fill(", ".join(map(literal, np.ravel(values))), 110, initial_indent="  ", subsequent_indent="  ")
 
 
 def render(template: str, **values: Any) -> str:
@@ -58,9 +55,7 @@ class Program:
         self.statements: list[str] = []
         self.constants: dict[str, np.ndarray] = {}
         self.rows: dict[str, int] = {}  # scratch arrays and their lengths
-        self._names = {symbol: name for name, symbol in graph.inputs.items()} | {
-            graph.inputs["memory"]: "self->memory"
-        }
+        self._names = {symbol: name for name, symbol in graph.inputs.items()} | {graph.inputs["memory"]: "self->memory"}
         readers = Counter(x for symbol in graph.symbols for x in symbol.operands if isinstance(x, Symbol))
         for number, symbol in enumerate(graph.symbols):
             if symbol.size is None:
@@ -73,9 +68,7 @@ class Program:
                 self.rows[f"row{number}"] = symbol.size
                 self.statements += self._fill(f"self->row{number}", symbol)
                 self._names[symbol] = f"self->row{number}"
-        self.statements.append(
-            _loop(graph.outputs["rpm"].size, f"rpm[i] = {self._value(graph.outputs['rpm'], 'i')};")
-        )
+        self.statements.append(_loop(graph.outputs["rpm"].size, f"rpm[i] = {self._value(graph.outputs['rpm'], 'i')};"))
         memory = graph.outputs["next_memory"]
         self.statements.append(_loop(memory.size, f"self->memory[i] = {self._value(memory, 'i')};"))
 
@@ -108,7 +101,8 @@ class Program:
             ]
         if symbol.operation == "matmul":
             row, matrix = operands
-            add_scaled = f"add_scaled({name}, {self._constant(matrix)} + {symbol.size} * i, {self._value(row, 'i')}, {symbol.size});"
+            weights = f"{self._constant(matrix)} + {symbol.size} * i"
+            add_scaled = f"add_scaled({name}, {weights}, {self._value(row, 'i')}, {symbol.size});"
             return [_loop(symbol.size, f"{name}[i] = 0.0f;"), _loop(row.size, add_scaled)]
         if symbol.operation == "tanh":  # clamped in a loop of its own, or the compiler branches on it
             clamped = f"most(least({self._value(operands[0], 'i')}, 10.0f), -10.0f)"

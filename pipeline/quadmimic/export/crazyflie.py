@@ -17,9 +17,7 @@ def files(model: Model, hover_pwm: float | None, airframe: str | Path | None) ->
     """The thrust map is a line from PWM to rotor speed, fixed by the PWM of hover and that of no speed."""
     cf2x, trained = load_airframe("cf2x"), model.design.airframe
     if trained.spins != cf2x.spins or not np.array_equal(np.sign(trained.rotors), np.sign(cf2x.rotors)):
-        raise QuadmimicError(
-            "The Crazyflie's glue needs a model whose rotors lie and spin as those of cf2x do."
-        )
+        raise QuadmimicError("The Crazyflie's glue needs a model whose rotors lie and spin as those of cf2x do.")
     if hover_pwm is not None and airframe is not None:
         raise QuadmimicError("Give the thrust map once: either --hover-pwm or --airframe.")
     if hover_pwm is not None:

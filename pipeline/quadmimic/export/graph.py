@@ -30,11 +30,7 @@ def trace(model: Model) -> Graph:
         )
     tape, policy = Tape(), Policy(model.design, model.layers)
     algebra, rest = _algebra(tape), policy.rest()
-    sizes = {
-        "state": STATE_SIZE,
-        "target": TARGET_SIZE,
-        "memory": sum(getattr(x, "size", 1) for x in leaves(rest)),
-    }
+    sizes = {"state": STATE_SIZE, "target": TARGET_SIZE, "memory": sum(getattr(x, "size", 1) for x in leaves(rest))}
     inputs = {name: tape.input(name, size=size) for name, size in sizes.items()}
 
     used = 0

@@ -18,8 +18,7 @@ def convert(graph: Graph) -> bytes:
         for symbol in graph.symbols:  # a number is a row of one
             operation = symbol.operation
             operands = [
-                tensors[x] if isinstance(x, Symbol) else np.array(x, np.float32, ndmin=1)
-                for x in symbol.operands
+                tensors[x] if isinstance(x, Symbol) else np.array(x, np.float32, ndmin=1) for x in symbol.operands
             ]
             if operation in ("item", "slice"):
                 tensors[symbol] = tf.slice(operands[0], [symbol.operands[1]], [symbol.size or 1])

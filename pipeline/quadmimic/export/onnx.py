@@ -19,7 +19,8 @@ OPERATORS = {
 
 def convert(graph: Graph) -> bytes:
     onnx = import_extra("onnx", "export")
-    nodes, constants = [], []
+    nodes: list[Any] = []
+    constants: list[Any] = []
     names: dict[Symbol, str] = {symbol: name for name, symbol in graph.inputs.items()}
 
     def constant(value: Any, kind: type = np.float32) -> str:
@@ -27,9 +28,7 @@ def convert(graph: Graph) -> bytes:
         return constants[-1].name
 
     def node(operator: str, *operands: Any, **attributes: Any) -> str:
-        inputs = [
-            x if isinstance(x, str) else names[x] if isinstance(x, Symbol) else constant(x) for x in operands
-        ]
+        inputs = [x if isinstance(x, str) else names[x] if isinstance(x, Symbol) else constant(x) for x in operands]
         nodes.append(onnx.helper.make_node(operator, inputs, [f"v{len(nodes)}"], **attributes))
         return nodes[-1].output[0]
 
@@ -49,18 +48,11 @@ def convert(graph: Graph) -> bytes:
         elif operation in ("stack", "join"):
             names[symbol] = node("Concat", *operands, axis=0)
         else:
-            names[symbol] = (
-                arctan2(*operands) if operation == "arctan2" else node(OPERATORS[operation], *operands)
-            )
-    nodes += [
-        onnx.helper.make_node("Identity", [names[symbol]], [name]) for name, symbol in graph.outputs.items()
-    ]
+            names[symbol] = arctan2(*operands) if operation == "arctan2" else node(OPERATORS[operation], *operands)
+    nodes += [onnx.helper.make_node("Identity", [names[symbol]], [name]) for name, symbol in graph.outputs.items()]
 
     inputs, outputs = (
-        [
-            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [row.size])
-            for name, row in ends.items()
-        ]
+        [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [row.size]) for name, row in ends.items()]
         for ends in (graph.inputs, graph.outputs)
     )
     model = onnx.helper.make_model(

@@ -140,9 +140,7 @@ def _read_urdf(path: Path) -> dict[str, Any]:
         "spins": [-direction, direction, -direction, direction],
         "thrust_coefficient": thrust,
         "torque_coefficient": torque,
-        "max_rpm": math.sqrt(thrust_to_weight * mass * GRAVITY / (4 * thrust))
-        if min(mass, thrust) > 0
-        else 1,
+        "max_rpm": math.sqrt(thrust_to_weight * mass * GRAVITY / (4 * thrust)) if min(mass, thrust) > 0 else 1,
         "rotor_drag": numbers("properties", "drag_coeff_xy", "drag_coeff_xy", "drag_coeff_z"),
         "rotor_radius": rotor_radius,
         "body_radius": radius,

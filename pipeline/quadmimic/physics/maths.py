@@ -35,6 +35,7 @@ class Maths:
     sin: Callable[..., Number]
     cos: Callable[..., Number]
     exp: Callable[..., Number]
+    log: Callable[..., Number]
     floor: Callable[..., Number]
     arctan2: Callable[..., Number]
     minimum: Callable[..., Number]
@@ -47,10 +48,10 @@ class Maths:
 
 
 FLOATS = Maths(
-    math.sqrt, math.sin, math.cos, math.exp, math.floor, math.atan2, min, max,
+    math.sqrt, math.sin, math.cos, math.exp, math.log, math.floor, math.atan2, min, max,
     where=lambda condition, yes, no: yes if condition else no,
 )  # fmt: skip
-ARRAYS = Maths(np.sqrt, np.sin, np.cos, np.exp, np.floor, np.arctan2, np.minimum, np.maximum, np.where)
+ARRAYS = Maths(np.sqrt, np.sin, np.cos, np.exp, np.log, np.floor, np.arctan2, np.minimum, np.maximum, np.where)
 
 
 def add(a: Vector, b: Vector) -> Vector:

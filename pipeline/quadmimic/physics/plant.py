@@ -5,17 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.maths import (
-    ZERO,
-    Maths,
-    Number,
-    Rotors,
-    Vector,
-    add,
-    multiply,
-    scale,
-    weighted_sum,
-)
+from quadmimic.physics.maths import ZERO, Maths, Number, Rotors, Vector, add, multiply, scale, weighted_sum
 from quadmimic.physics.rotations import Frame, Quaternion, frame, to_body, to_world, up_axis
 from quadmimic.physics.state import State
 
@@ -41,6 +31,8 @@ class Plant:
     inertia_factor: Vector = (1.0, 1.0, 1.0)
     drag_factor: Number = 1.0  # on the airframe's linear drag
     strengths: Rotors | None = None  # on each rotor's thrust and torque
+    twist_factor: Number = 1.0  # on the yaw torque
+    speed_factor: Number = 1.0  # on the rotors' top speed
     motor_lag: Number | None = None  # s; None takes the airframe's
     delay: Number | None = None  # whole control steps before a command acts
     max_delay: int = 1
@@ -71,11 +63,10 @@ def send_command(
     xp: Maths, plant: Plant, waiting: tuple[Rotors, ...], command: Rotors
 ) -> tuple[Rotors, tuple[Rotors, ...]]:
     """The command that reaches the motors now, and those still on their way, newest first."""
-    command = arriving = tuple(xp.clip(rpm, 0.0, plant.airframe.max_rpm) for rpm in command)
+    command = arriving = tuple(xp.clip(rpm, 0.0, plant.airframe.max_rpm * plant.speed_factor) for rpm in command)
+    delay: Number = plant.delay
     for age, older in enumerate(waiting):
-        arriving = tuple(
-            xp.where(plant.delay > age + 0.5, *pair) for pair in zip(older, arriving, strict=True)
-        )
+        arriving = tuple(xp.where(delay > age + 0.5, *pair) for pair in zip(older, arriving, strict=True))
     return arriving, (command, *waiting)[: len(waiting)]
 
 
@@ -99,7 +90,8 @@ def rotor_thrusts(plant: Plant, speeds: Rotors) -> Rotors:
 def rotor_effort(plant: Plant, speeds: Rotors) -> Rotors:
     """Total thrust in N, and the roll, pitch and yaw torques in N·m."""
     thrusts = rotor_thrusts(plant, speeds)
-    return tuple(weighted_sum(row, thrusts) for row in plant.airframe.allocation)
+    thrust, roll, pitch, yaw = (weighted_sum(row, thrusts) for row in plant.airframe.allocation)
+    return thrust, roll, pitch, yaw * plant.twist_factor
 
 
 def wrench(

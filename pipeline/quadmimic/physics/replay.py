@@ -48,23 +48,17 @@ class Replayed:
             return registers[value] if isinstance(value, Symbol) else np.full(drones, value, float)
 
         # A register is used again once its last reader has run, so that all of them stay in the cache.
-        readers = Counter(
-            id(x) for x in (*leaves(outputs), *(x for symbol in symbols for x in symbol.operands))
-        )
+        readers = Counter(id(x) for x in (*leaves(outputs), *(x for symbol in symbols for x in symbol.operands)))
         free: list[np.ndarray] = []
         constants: dict[float, np.ndarray] = {}
         self._program = []
         for symbol in symbols:
             operands = [
-                constants.setdefault(x, operand(x)) if isinstance(x, float) else operand(x)
-                for x in symbol.operands
+                constants.setdefault(x, operand(x)) if isinstance(x, float) else operand(x) for x in symbol.operands
             ]
             registers[symbol] = free.pop() if free else np.empty(drones)
             self._program.append(
-                (
-                    _KERNELS.get(symbol.operation) or getattr(np, symbol.operation),
-                    (*operands, registers[symbol]),
-                )
+                (_KERNELS.get(symbol.operation) or getattr(np, symbol.operation), (*operands, registers[symbol]))
             )
             for x in symbol.operands:
                 readers[id(x)] -= 1

@@ -1,5 +1,7 @@
 """Rotations. Quaternions are xyzw and turn body into world; R = Rz(yaw) Ry(pitch) Rx(roll)."""
 
+import numpy as np
+
 from quadmimic.physics.maths import Maths, Number, Vector, dot
 
 Quaternion = tuple[Number, Number, Number, Number]
@@ -11,11 +13,7 @@ def frame(quaternion: Quaternion) -> Frame:
     x2, y2, z2 = x + x, y + y, z + z
     xx, yy, zz, xy, xz, yz = x * x2, y * y2, z * z2, x * y2, x * z2, y * z2
     wx, wy, wz = w * x2, w * y2, w * z2
-    return (
-        (1.0 - yy - zz, xy + wz, xz - wy),
-        (xy - wz, 1.0 - xx - zz, yz + wx),
-        (xz + wy, yz - wx, 1.0 - xx - yy),
-    )
+    return ((1.0 - yy - zz, xy + wz, xz - wy), (xy - wz, 1.0 - xx - zz, yz + wx), (xz + wy, yz - wx, 1.0 - xx - yy))
 
 
 def up_axis(quaternion: Quaternion) -> Vector:
@@ -80,3 +78,15 @@ def spin(quaternion: Quaternion, body_rates: Vector, dt: float) -> Quaternion:
     sine = dt / 2 + square * (-dt / 12 + square * (dt / 240 - square * (dt / 10080)))
     cosine = 1.0 + square * (-1 / 2 + square * (1 / 24 - square * (1 / 720)))
     return compose(quaternion, (body_rates[0] * sine, body_rates[1] * sine, body_rates[2] * sine, cosine))
+
+
+def continuous(quaternions: np.ndarray) -> np.ndarray:
+    """A series [4, steps] with no jump from q to −q."""
+    flips = (quaternions[:, 1:] * quaternions[:, :-1]).sum(axis=0) < 0
+    return quaternions * np.cumprod(np.append(1, np.where(flips, -1, 1)))
+
+
+def body_rates_from(quaternions: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """[3, steps], from the change in a series of attitudes [4, steps]."""
+    x, y, z, w = quaternions = continuous(quaternions)
+    return 2 * np.array(compose((-x, -y, -z, w), tuple(np.gradient(quaternions, times, axis=1)))[:3])

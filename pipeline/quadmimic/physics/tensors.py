@@ -25,7 +25,7 @@ def _while_loop(times: int, advance: Callable[[Carried], Carried], carried: Carr
 
 
 TENSORS = Maths(
-    tf.sqrt, tf.sin, tf.cos, tf.exp, tf.floor, tf.atan2, tf.minimum, tf.maximum, tf.where, _while_loop
+    tf.sqrt, tf.sin, tf.cos, tf.exp, tf.math.log, tf.floor, tf.atan2, tf.minimum, tf.maximum, tf.where, _while_loop
 )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from quadmimic.physics.maths import FLOATS, Maths
 
-FUNCTIONS = ("sqrt", "sin", "cos", "exp", "floor", "arctan2", "minimum", "maximum", "where")
+FUNCTIONS = ("sqrt", "sin", "cos", "exp", "log", "floor", "arctan2", "minimum", "maximum", "where")
 
 
 class Symbol:

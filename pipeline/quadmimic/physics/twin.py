@@ -25,13 +25,7 @@ def launch(plant: Plant, state: State, old_frame: bool = True, speeds: Rotors | 
 
 
 def step(
-    xp: Maths,
-    plant: Plant,
-    drone: Drone,
-    command: Rotors,
-    rate: int,
-    push: Push | None = None,
-    periods: Number = 1.0,
+    xp: Maths, plant: Plant, drone: Drone, command: Rotors, rate: int, push: Push | None = None, periods: Number = 1.0
 ) -> Drone:
     """Hold `command` (rpm) for one control period at `rate` Hz, or for `periods` of one."""
     dt = periods / (rate * substeps(rate))
@@ -50,9 +44,7 @@ def step(
 
     state, old_quaternion, speeds, _ = xp.repeat(substeps(rate), physics_step, drone._replace(waiting=()))
     # Once a control step is often enough for these, and a third of the work.
-    state = state._replace(
-        quaternion=normalise(xp, state.quaternion), body_rates=_clamp(xp, state.body_rates)
-    )
+    state = state._replace(quaternion=normalise(xp, state.quaternion), body_rates=_clamp(xp, state.body_rates))
     return Drone(_rest_on_floor(xp, plant, state) if plant.floor else state, old_quaternion, speeds, waiting)
 
 

@@ -51,9 +51,7 @@ class AviaryWorld(World):
         for _ in range(self._substeps):
             if push is not None:
                 torques = to_world(frame(tuple(aviary.quat.T)), push.torque)
-                rows = zip(
-                    aviary.DRONE_IDS, aviary.pos, np.transpose(push.force), np.transpose(torques), strict=True
-                )
+                rows = zip(aviary.DRONE_IDS, aviary.pos, np.transpose(push.force), np.transpose(torques), strict=True)
                 for body, centre, force, torque in rows:
                     pybullet.applyExternalForce(body, -1, force, centre, pybullet.WORLD_FRAME, client)
                     pybullet.applyExternalTorque(body, -1, torque, pybullet.WORLD_FRAME, client)

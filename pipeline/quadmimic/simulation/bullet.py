@@ -10,16 +10,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.quiet import silenced
 from quadmimic.physics.airframe import GRAVITY, substeps
 from quadmimic.physics.maths import ARRAYS, Rotors, Vector, add, scale
-from quadmimic.physics.plant import (
-    Plant,
-    Push,
-    commands_at_rest,
-    downwash,
-    rotor_effort,
-    send_command,
-    spin_up,
-    wrench,
-)
+from quadmimic.physics.plant import Plant, Push, commands_at_rest, downwash, rotor_effort, send_command, spin_up, wrench
 from quadmimic.physics.rotations import frame, to_body, to_world, up_axis
 from quadmimic.physics.state import State
 from quadmimic.simulation.worlds import World
@@ -83,9 +74,7 @@ class BulletWorld(World):
     def _add_ground(self) -> None:
         client, reach = self._client, self._lanes[-1] + 1000
         # A slab, because an endless plane would be tested against every drone at every step.
-        slab = pybullet.createCollisionShape(
-            pybullet.GEOM_BOX, halfExtents=(reach, 1000, 5), physicsClientId=client
-        )
+        slab = pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=(reach, 1000, 5), physicsClientId=client)
         ground = pybullet.createMultiBody(0, slab, basePosition=(0, 0, -5), physicsClientId=client)
         pybullet.changeDynamics(ground, -1, lateralFriction=1.0, physicsClientId=client)
         pybullet.setCollisionFilterGroupMask(ground, -1, GROUND, DRONES, client)

@@ -88,9 +88,7 @@ class Flights:
         """[steps, drones]: whether the collision cylinder touches the ground, or the state is not finite."""
         state, airframe = self.state, self.airframe
         x, y, z = up_axis(state.quaternion)
-        lowest = (
-            state.position[2] - np.abs(z) * airframe.body_height / 2 - np.hypot(x, y) * airframe.body_radius
-        )
+        lowest = state.position[2] - np.abs(z) * airframe.body_height / 2 - np.hypot(x, y) * airframe.body_radius
         return ~(lowest > TOUCH_DISTANCE) | ~np.isfinite(self.commands).all(axis=1)
 
     @property
@@ -99,11 +97,7 @@ class Flights:
         grounded = self.grounded
         waiting = np.logical_and.accumulate(grounded, axis=0)
         unasked = grounded & ~waiting & (self.targets[:, 2] > self.airframe.body_height + 0.05)
-        return (
-            unasked.any(axis=0)
-            | ~np.isfinite(self.states[-1]).all(axis=0)
-            | np.isnan(self.commands).any((0, 1))
-        )
+        return unasked.any(axis=0) | ~np.isfinite(self.states[-1]).all(axis=0) | np.isnan(self.commands).any((0, 1))
 
     @property
     def lost(self) -> np.ndarray:
@@ -150,9 +144,7 @@ def shadow(controller: AnyController, course: Course, flown: Flights) -> np.ndar
     """The commands that `controller` would have given along flights that another one flew."""
     pilot = _pilot(controller, flown.airframe, flown.rate, flown.states.shape[2])
     with np.errstate(all="ignore"):
-        return np.array(
-            [pilot(*course.as_seen(step, State.of(row))) for step, row in enumerate(flown.states)]
-        )
+        return np.array([pilot(*course.as_seen(step, State.of(row))) for step, row in enumerate(flown.states)])
 
 
 def aviary_rows(state: State, last_rpm: np.ndarray) -> np.ndarray:

@@ -22,6 +22,8 @@ class Draws(NamedTuple):
     delay: Any  # control steps
     wind: Any  # [2, drones], N
     noise: Any  # [12, drones], standard deviations of the sensors' errors
+    twist_factor: Any
+    speed_factor: Any
 
     def plant(self, airframe: Airframe, floor: bool = True) -> Plant:
         strengths = tuple(self.strengths[rotor] for rotor in range(len(airframe.rotors)))
@@ -32,6 +34,8 @@ class Draws(NamedTuple):
             inertia,
             self.drag_factor,
             strengths,
+            self.twist_factor,
+            self.speed_factor,
             self.motor_lag,
             self.delay,
             floor=floor,
@@ -51,6 +55,8 @@ class Envelope(Settings):
     strength: float = option(0.1, "fraction either way, on each motor's thrust and torque", 0, 0.9)
     wind: float = option(0.15, "steady side force at most, as a fraction of the weight", 0, 1)
     noise: float = option(1.0, "× (2 mm on position, 0.02 on velocity and angular velocity)", 0, 100)
+    twist: float = option(1.0, "least factor on the yaw torque", 0.01, 1)
+    top_speed: float = option(1.0, "least factor on the rotors' top speed", 0.1, 1)
 
     def check(self) -> None:
         if self.mass[0] > self.mass[1]:
@@ -78,9 +84,9 @@ class Envelope(Settings):
             around(1.0, 1 - self.strength, 1 + self.strength, len(airframe.rotors)),
             around(lag, shortest, max(self.motor_lag, lag + known.motor_lag)),
             (rng.random(len(width)) < self.delayed * width).astype(float),
-            around(0.0, 0.0, self.wind * airframe.mass * GRAVITY)
-            * np.array([np.cos(bearing), np.sin(bearing)]),
+            around(0.0, 0.0, self.wind * airframe.mass * GRAVITY) * np.array([np.cos(bearing), np.sin(bearing)]),
             np.repeat([0.002, 0.0, 0.02, 0.02], 3)[:, None] * self.noise * width,
+            *(around(1.0, least, 1.0) if least < 1 else np.ones(len(width)) for least in (self.twist, self.top_speed)),
         )
 
 

@@ -31,9 +31,7 @@ def load_trajectory(source: str | Path, rate: int, seconds: float | None = None,
 
 def _times(seconds: float, rate: int) -> np.ndarray:
     if not 0.1 <= seconds <= MAX_SECONDS:
-        raise QuadmimicError(
-            f"A flight lasts from 0.1 to {MAX_SECONDS:g} s, not {seconds:g}. Times are in seconds."
-        )
+        raise QuadmimicError(f"A flight lasts from 0.1 to {MAX_SECONDS:g} s, not {seconds:g}. Times are in seconds.")
     return np.arange(max(3, round(seconds * rate))) / rate
 
 
@@ -66,14 +64,10 @@ def _waypoints(table: Table, rate: int, seconds: float | None) -> np.ndarray:
         for name in table.names
         if name.startswith(("yaw", "time", "t ", "t(", "t_")) and name not in (*TIME_COLUMNS, "yaw")
     ]:
-        raise QuadmimicError(
-            f"{table.path} has a column {odd[0]!r}. Name it t, in seconds, or yaw, in radians."
-        )
+        raise QuadmimicError(f"{table.path} has a column {odd[0]!r}. Name it t, in seconds, or yaw, in radians.")
     points = np.array([table.numbers(axis) if axis in table else np.zeros(len(table.rows)) for axis in AXES])
     if np.abs(np.diff(points[3], prepend=0)).max() > 2 * np.pi + 1e-6:
-        raise QuadmimicError(
-            f"{table.path}: yaw jumps by more than a turn, so it looks like degrees. Give radians."
-        )
+        raise QuadmimicError(f"{table.path}: yaw jumps by more than a turn, so it looks like degrees. Give radians.")
     points[3] = np.unwrap(points[3])
     if clock := next((name for name in TIME_COLUMNS if name in table), None):
         arrivals = table.numbers(clock)
@@ -93,9 +87,7 @@ def _polynomials(table: Table, rate: int, seconds: float | None) -> np.ndarray:
     _require(table, ("duration", *POLYNOMIAL_COLUMNS), "Crazyswarm")
     durations = table.numbers("duration")
     if (durations <= 0).any():
-        raise QuadmimicError(
-            f"{table.path}, line {table.lines[np.argmax(durations <= 0)]}: duration must be above 0."
-        )
+        raise QuadmimicError(f"{table.path}, line {table.lines[np.argmax(durations <= 0)]}: duration must be above 0.")
     coefficients = np.array([table.numbers(name) for name in POLYNOMIAL_COLUMNS]).reshape(4, 8, -1)
     ends = np.cumsum(durations)
     times = _times(ends[-1] + SETTLE_SECONDS if seconds is None else seconds, rate)

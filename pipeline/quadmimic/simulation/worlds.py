@@ -6,7 +6,7 @@ import numpy as np
 
 from quadmimic.base.errors import unknown
 from quadmimic.physics import twin
-from quadmimic.physics.maths import Rotors
+from quadmimic.physics.maths import FLOATS, Rotors
 from quadmimic.physics.plant import Plant, Push
 from quadmimic.physics.replay import Replayed
 from quadmimic.physics.state import State
@@ -21,7 +21,7 @@ class World(ABC):
     def step(self, rpm: Rotors, push: Push | None = None) -> None:
         """Hold the commands for one control period."""
 
-    def close(self) -> None:  # noqa: B027  (the twin holds nothing)
+    def close(self) -> None:
         """Release the simulator."""
 
 
@@ -34,6 +34,21 @@ class TwinWorld(World):
     def step(self, rpm: Rotors, push: Push | None = None) -> None:
         self._drone = self._step(self._drone, tuple(rpm), push)
         self.state = self._drone.state
+
+
+class SingleDrone:
+    """One drone of the twin behind `reset` and `step`, as `check_simulator` takes them. It starts 50 m up."""
+
+    def __init__(self, plant: Plant, rate: int) -> None:
+        self._plant, self._rate = plant, rate
+
+    def reset(self) -> State:
+        self._drone = twin.launch(self._plant, State((0.0, 0.0, 50.0)))
+        return self._drone.state
+
+    def step(self, rpm: np.ndarray) -> State:
+        self._drone = twin.step(FLOATS, self._plant, self._drone, tuple(rpm.tolist()), self._rate)
+        return self._drone.state
 
 
 def open_world(

@@ -27,9 +27,7 @@ def dataset_settings(provenance: dict) -> DatasetSettings:
     return DatasetSettings.from_table(provenance["recipe"])
 
 
-def student_examples(
-    student: Model, settings: DatasetSettings, flights: int, rng: np.random.Generator
-) -> Examples:
+def student_examples(student: Model, settings: DatasetSettings, flights: int, rng: np.random.Generator) -> Examples:
     design = student.design
     settings = replace(settings, flights=flights, durations=(SECONDS,), duration_shares=(1.0,))
     plans = plan_flights(settings, rng)

@@ -64,9 +64,7 @@ class Trainer:
         for first in range(0, updates, per_draw):
             count = min(per_draw, updates - first)
             inputs, outputs = examples.windows(rng, count * batch, self._steps)
-            for offset, (x, y) in enumerate(
-                zip(np.split(inputs, count), np.split(outputs, count), strict=True)
-            ):
+            for offset, (x, y) in enumerate(zip(np.split(inputs, count), np.split(outputs, count), strict=True)):
                 rate = cosine_schedule(learning_rate, first + offset, updates) if annealed else learning_rate
                 loss = self._update(x, y[:, -self._scored :], np.float32(rate))
             progress(count)
@@ -78,9 +76,7 @@ class Trainer:
     def validate(self, examples: Examples, scales: Scales) -> dict[str, float]:
         """Errors at the last step of fixed windows, so that both kinds of training are measured alike."""
         training = self.training
-        inputs, outputs = examples.windows(
-            np.random.default_rng(0), training.validation_windows, training.window
-        )
+        inputs, outputs = examples.windows(np.random.default_rng(0), training.validation_windows, training.window)
         layers = keras_models.array_layers(self.model)
         states = runtime.rest_state(layers, (len(inputs),))
         with np.errstate(all="ignore"):
@@ -104,15 +100,13 @@ class Trainer:
 
     def _one_update(self, inputs: Any, labels: Any, learning_rate: Any) -> Any:
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(
-                self._penalty(self.model(inputs)[:, -self._scored :] - self._at_hover() - labels)
-            )
+            loss = tf.reduce_mean(self._penalty(self.model(inputs)[:, -self._scored :] - self._at_hover() - labels))
         self._optimizer.learning_rate.assign(learning_rate)
         self._optimizer.apply(tape.gradient(loss, self.model.trainable_variables))
         for layer in self.model.layers:
             if isinstance(layer, keras.layers.Conv1D):
                 # The past predicts a smooth teacher by coincidence, which does not survive the closed loop.
-                past = np.float32(np.arange(layer.kernel.shape[0])[::-1] > 0)[:, None, None]
+                past = (np.arange(layer.kernel.shape[0])[::-1, None, None] > 0).astype(np.float32)
                 layer.kernel.assign(layer.kernel * tf.exp(-learning_rate * self.training.past_decay * past))
         return loss
 

@@ -48,9 +48,7 @@ def search(lessons: Lessons, recipe: Recipe) -> Generator[list[Job], list[Result
     best_of_each: dict[Network, Entry] = {}
     for entry in sorted(tried, key=_loss):
         best_of_each.setdefault(entry.job.network, entry)
-    finalists = [entry for entry in best_of_each.values() if math.isfinite(_loss(entry))][
-        : settings.finalists
-    ]
+    finalists = [entry for entry in best_of_each.values() if math.isfinite(_loss(entry))][: settings.finalists]
     finals = [
         replace(
             entry.job,
@@ -73,10 +71,7 @@ def most_updates(lessons: Lessons, recipe: Recipe) -> int:
     try:
         while True:
             jobs = plan.send(results)  # type: ignore[arg-type]
-            total, results = (
-                total + sum(job.updates for job in jobs),
-                [Result({"loss": 1.0}, []) for _ in jobs],
-            )
+            total, results = (total + sum(job.updates for job in jobs), [Result({"loss": 1.0}, []) for _ in jobs])
     except StopIteration:
         return total
 

@@ -32,9 +32,7 @@ class Lessons:
     folder: Path  # of the scaled examples; every worker must see it
 
     @classmethod
-    def prepare(
-        cls, dataset: Dataset, recipe: Recipe, families: list[str], folder: Path
-    ) -> dict[str, "Lessons"]:
+    def prepare(cls, dataset: Dataset, recipe: Recipe, families: list[str], folder: Path) -> dict[str, "Lessons"]:
         training, lessons = recipe.training, {}
         if training.dagger_rounds:
             dagger.dataset_settings(dataset.provenance)
@@ -53,14 +51,7 @@ class Lessons:
             streaming = training.labels == "every_step"
             for family in (family for family in families if recipe.features_of(family) == features):
                 design = Design(
-                    dataset.airframe,
-                    dataset.rate,
-                    features,
-                    scales,
-                    family,
-                    training.window,
-                    streaming,
-                    provenance,
+                    dataset.airframe, dataset.rate, features, scales, family, training.window, streaming, provenance
                 )
                 lessons[family] = cls(design, home)
         return lessons

@@ -43,9 +43,7 @@ def flight_scores(model: Model) -> dict[str, float]:
 
 @lru_cache(maxsize=4)
 def _baseline(airframe: Airframe) -> Scores:
-    return steps.sweep.run(
-        Rig(DSLPIDControl(airframe), airframe, MIN_PHYSICS_RATE, "twin", VALIDATION_SEED)
-    ).scores
+    return steps.sweep.run(Rig(DSLPIDControl(airframe), airframe, MIN_PHYSICS_RATE, "twin", VALIDATION_SEED)).scores
 
 
 def _far_failures(rig: Rig) -> float:

@@ -58,9 +58,7 @@ def tune(dataset: Dataset, recipe: Recipe, out: str | Path, scheduler: str | Non
                 executor(recipe.search.workers, scheduler) as pool,
                 tqdm(total=total, unit="update", disable=None) as bar,
             ):
-                entries = _run(
-                    [search(lessons[family], recipe) for family in families], pool, shelf, bar.update
-                )
+                entries = _run([search(lessons[family], recipe) for family in families], pool, shelf, bar.update)
         finally:
             shutil.rmtree(examples, ignore_errors=True)
         return _publish(entries, out)
@@ -95,11 +93,7 @@ def _run(plans: list[Plan], pool: Executor, shelf: Shelf, progress: Callable[[in
 
 
 def _gather(
-    running: dict[Future, Job],
-    results: dict[str, Result],
-    shelf: Shelf,
-    progress: Callable,
-    timeout: float | None,
+    running: dict[Future, Job], results: dict[str, Result], shelf: Shelf, progress: Callable, timeout: float | None
 ) -> None:
     for future in wait(running, timeout, FIRST_COMPLETED).done:
         job = running.pop(future)
@@ -130,9 +124,7 @@ def _publish(entries: list[Entry], out: Path) -> pd.DataFrame:
             "finalist": job.final,
             "layers": job.network.summary(job.training.window),
             "learning_rate": job.network.learning_rate,
-            "multiply_adds": job.network.multiply_adds(
-                len(job.lessons.design.features.names), job.training.window
-            ),
+            "multiply_adds": job.network.multiply_adds(len(job.lessons.design.features.names), job.training.window),
             "epochs": epochs,
             **result.scores,
         }

@@ -7,9 +7,9 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.dataset.logs.column_map import load_maps
-from quadmimic.dataset.logs.reading import Log, Say, body_rates_from, read_logs
+from quadmimic.dataset.logs.reading import Log, Say, read_logs
 from quadmimic.physics.airframe import GRAVITY, Airframe
-from quadmimic.physics.rotations import frame, to_body, to_world, up_axis
+from quadmimic.physics.rotations import body_rates_from, frame, to_body, to_world, up_axis
 
 MIN_RATE, MAX_RATE = 20, 10_000  # Hz
 GAP_PERIODS = 5.5  # a longer pause between rows splits a flight
@@ -55,9 +55,7 @@ def _airborne(log: Log, say: Say) -> list[Log]:
     running = command > STOPPED * np.percentile(command, 95)
     resting = ~running & (np.linalg.norm(log.states[7:10], axis=0) < 0.1)
     # Where the motors never stop, the ground is at zero, unless the flight is in a frame that goes below it.
-    ground = (
-        np.median(height[resting]) if resting.sum() >= 5 else 0.0 if height.min() > -CLEARANCE else -np.inf
-    )
+    ground = np.median(height[resting]) if resting.sum() >= 5 else 0.0 if height.min() > -CLEARANCE else -np.inf
     flying = ~resting & (height > ground + CLEARANCE) & running.any()
 
     gaps = np.diff(log.time) > GAP_PERIODS * log.period
@@ -66,9 +64,7 @@ def _airborne(log: Log, say: Say) -> list[Log]:
     if kept:
         seconds = sum(map(len, kept)) * log.period
         split = f", in {len(kept)} parts, split at gaps and landings" * (len(kept) > 1)
-        say(
-            f"{log.name}: kept {seconds:.1f} s in the air{split}; trimmed {len(flying) * log.period - seconds:.1f} s."
-        )
+        say(f"{log.name}: kept {seconds:.1f} s in the air{split}; trimmed {len(flying) * log.period - seconds:.1f} s.")
     else:
         say(f"{log.name}: dropped, as it never takes off for {MIN_SECONDS:g} s.")
     return [log.mapped(lambda values: values[..., rows]) for rows in kept]  # noqa: B023
@@ -79,8 +75,7 @@ def _fingerprints(log: Log) -> set[bytes]:
     positions = np.round(log.states[:3].T * 1000 + 0.1234).astype(np.int64)  # off the halves that logs hit
     positions = positions[np.append(True, np.diff(positions, axis=0).any(axis=1))]
     return {
-        positions[row : row + FINGERPRINT_ROWS].tobytes()
-        for row in range(max(1, len(positions) - FINGERPRINT_ROWS))
+        positions[row : row + FINGERPRINT_ROWS].tobytes() for row in range(max(1, len(positions) - FINGERPRINT_ROWS))
     }
 
 
@@ -93,13 +88,7 @@ def _check_units(log: Log, airframe: Airframe) -> None:
         )
     moved, turned = np.gradient(log.states[:3], log.time, axis=1), body_rates_from(log.states[3:7], log.time)
     _agree(
-        log,
-        "velocity",
-        "position",
-        log.states[7:10],
-        moved,
-        [to_body(axes, tuple(moved))],
-        "length_unit and time_unit",
+        log, "velocity", "position", log.states[7:10], moved, [to_body(axes, tuple(moved))], "length_unit and time_unit"
     )
     frames = [to_world(axes, tuple(turned)), to_body(axes, tuple(turned))]
     _agree(
@@ -112,24 +101,18 @@ def _check_units(log: Log, airframe: Airframe) -> None:
         "angular_velocity_unit, angle_unit and the quaternion's order",
     )
     if np.median(np.linalg.norm(moved, axis=0)) > 40:
-        raise QuadmimicError(
-            f"{log.name}: the drone mostly flies at over 40 m/s. Check length_unit in the column map."
-        )
+        raise QuadmimicError(f"{log.name}: the drone mostly flies at over 40 m/s. Check length_unit in the column map.")
 
     usual = np.median(log.motors)
     if not (1000 < usual <= 65_535 if log.in_pwm else 0.5 < usual / airframe.hover_rpm < 2):
         expected = (
-            "PWM runs from 0 to 65,535"
-            if log.in_pwm
-            else f"{airframe.name} hovers at {airframe.hover_rpm:,.0f} rpm"
+            "PWM runs from 0 to 65,535" if log.in_pwm else f"{airframe.name} hovers at {airframe.hover_rpm:,.0f} rpm"
         )
         raise QuadmimicError(
             f"{log.name}: the motors are mostly at {usual:,.4g}, and {expected}. Check motor_unit and --airframe."
         )
     if log.specific_force is not None and not 0.5 < np.median(log.specific_force[2]) / GRAVITY < 2:
-        raise QuadmimicError(
-            f"{log.name}: the accelerometer's z is not near 1 g in flight. Check accelerometer_unit."
-        )
+        raise QuadmimicError(f"{log.name}: the accelerometer's z is not near 1 g in flight. Check accelerometer_unit.")
 
 
 def _agree(
@@ -146,10 +129,7 @@ def _agree(
     if max(logged.std(), derived.std()) < 0.02:  # too still to tell
         return
     misfit, size = np.linalg.norm(logged - derived), np.linalg.norm(derived) + 1e-12
-    if (
-        misfit > 0.2 * size
-        and min(np.linalg.norm(logged - smooth(other)) for other in other_frames) < 0.6 * misfit
-    ):
+    if misfit > 0.2 * size and min(np.linalg.norm(logged - smooth(other)) for other in other_frames) < 0.6 * misfit:
         raise QuadmimicError(
             f"{log.name}: the {signal} is in the other frame, body or world, going by the {source}. "
             "Correct angular_velocity_frame, or leave the columns out of the column map."

@@ -43,15 +43,11 @@ class ColumnMap(Settings):
     accelerometer_unit: str = option("m/s2", "unit", choices=("m/s2", "g"))
     motor_unit: str = option("rpm", "PWM is 0 to 65,535", choices=tuple(TO_RPM))
     z_axis: str = option("up", "down is north-east-down and forward-right-down", choices=("up", "down"))
-    commands_lag: int = option(
-        0, "rows by which commands and targets follow the state they came from", 0, 100
-    )
+    commands_lag: int = option(0, "rows by which commands and targets follow the state they came from", 0, 100)
 
     def check(self) -> None:
         for signal, names in self.signals().items():
-            wanted = {"time": 1, "target_yaw": 1, "battery": 1, "quaternion": 4, "motors": len(names)}.get(
-                signal, 3
-            )
+            wanted = {"time": 1, "target_yaw": 1, "battery": 1, "quaternion": 4, "motors": len(names)}.get(signal, 3)
             if len(names) != wanted:
                 raise QuadmimicError(f"{signal} must name {wanted} columns, not {len(names)}.")
 

@@ -30,9 +30,7 @@ def import_logs(
     airframe = load_airframe(airframe_source)
     logs = read_flights(paths, airframe, map_source, say)
     aimless = [
-        stretches[0].name
-        for stretches in logs
-        if stretches[0].targets is None or not stretches[0].targets.any()
+        stretches[0].name for stretches in logs if stretches[0].targets is None or not stretches[0].targets.any()
     ]
     if len(aimless) == len(logs):
         raise QuadmimicError(
@@ -54,17 +52,13 @@ def import_logs(
 def resample(log: Log, rate: float) -> Log:
     """States are interpolated, commands averaged over each new period, and targets held, as they may jump."""
     times = log.time[0] + np.arange(int((log.time[-1] - log.time[0]) * rate + 1e-3) + 1) / rate
-    even = log.mapped(
-        lambda values: np.apply_along_axis(lambda row: np.interp(times, log.time, row), -1, values)
-    )
+    even = log.mapped(lambda values: np.apply_along_axis(lambda row: np.interp(times, log.time, row), -1, values))
     even.states[3:7] = normalise(ARRAYS, tuple(even.states[3:7]))
 
     edges = np.append(log.time, log.time[-1] + log.period)
     spent = np.hstack([0 * log.motors[:, :1], np.cumsum(log.motors * np.diff(edges), axis=1)])
     ends = np.minimum(times + 1 / rate, edges[-1])
-    motors = np.array([np.interp(ends, edges, row) - np.interp(times, edges, row) for row in spent]) / (
-        ends - times
-    )
+    motors = np.array([np.interp(ends, edges, row) - np.interp(times, edges, row) for row in spent]) / (ends - times)
     latest = np.searchsorted(log.time, times + 1e-3 * log.period, side="right") - 1
     return replace(even, motors=motors, targets=None if log.targets is None else log.targets[:, latest])
 
@@ -77,13 +71,11 @@ def _in_rpm(stretches: list[Log], airframe: Airframe, say: Say) -> list[Log]:
     hover = float(np.median(np.hstack([log.motors.mean(axis=0) for log in stretches])))
     stretch = airframe.hover_rpm / (at_zero + per_count * hover)
     say(f"{stretches[0].name}: turned PWM into rpm, taking its usual {hover:,.0f} as hover.")
-    return [
-        replace(log, motors=stretch * (at_zero + per_count * log.motors), in_pwm=False) for log in stretches
-    ]
+    return [replace(log, motors=stretch * (at_zero + per_count * log.motors), in_pwm=False) for log in stretches]
 
 
 def _as_flight(log: Log, rate: int) -> Flight:
     log = resample(log, rate)
     assert log.targets is not None
-    labels = np.float32(log.motors.T)
-    return Flight(to_paper_states(log.state, rate), np.float32(log.targets.T), labels, labels, log.name)
+    labels = log.motors.T.astype(np.float32)
+    return Flight(to_paper_states(log.state, rate), log.targets.T.astype(np.float32), labels, labels, log.name)

@@ -12,16 +12,11 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.tables import MAX_BYTES, read_table
 from quadmimic.dataset.logs.column_map import ColumnMap
 from quadmimic.physics.maths import ARRAYS
-from quadmimic.physics.rotations import compose, frame, from_euler, to_body
+from quadmimic.physics.rotations import body_rates_from, continuous, frame, from_euler, to_body
 from quadmimic.physics.state import State
 
 MIN_ROWS = 10
-ESSENTIALS = {
-    "time": ("time",),
-    "position": ("position",),
-    "attitude": ("quaternion", "angles"),
-    "motors": ("motors",),
-}
+ESSENTIALS = {"time": ("time",), "position": ("position",), "attitude": ("quaternion", "angles"), "motors": ("motors",)}
 Say = Callable[[str], object]
 
 
@@ -47,9 +42,7 @@ class Log:
         return float(np.median(np.diff(self.time)))
 
     def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Log":
-        arrays: dict[str, Any] = {
-            name: change(x) for name, x in vars(self).items() if isinstance(x, np.ndarray)
-        }
+        arrays: dict[str, Any] = {name: change(x) for name, x in vars(self).items() if isinstance(x, np.ndarray)}
         return replace(self, **arrays)
 
 
@@ -76,9 +69,7 @@ def read_logs(path: Path, maps: dict[str, ColumnMap], say: Say) -> list[Log]:
         sources = _read_archive(path)
     else:
         sources = [
-            read_table(
-                path, {name for each in maps.values() for names in each.signals().values() for name in names}
-            )
+            read_table(path, {name for each in maps.values() for names in each.signals().values() for name in names})
         ]
 
     logs = []
@@ -88,12 +79,6 @@ def read_logs(path: Path, maps: dict[str, ColumnMap], say: Say) -> list[Log]:
         logs.append(_convert(name, _signals(name, columns, maps[chosen], chosen, say), maps[chosen]))
         say(f"{name}: read {len(logs[-1].time):,} rows at {1 / logs[-1].period:.4g} Hz, as {chosen}.")
     return logs
-
-
-def body_rates_from(quaternions: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """[3, rows], from the attitude's change; the quaternions' signs must be continuous."""
-    x, y, z, w = quaternions
-    return 2 * np.array(compose((-x, -y, -z, w), tuple(np.gradient(quaternions, time, axis=1)))[:3])
 
 
 def _read_archive(path: Path) -> list[_Arrays]:
@@ -108,16 +93,7 @@ def _read_archive(path: Path) -> list[_Arrays]:
             each.ndim < 2 or (len(each), each.shape[-1]) != (drones, rows) for each in arrays.values()
         ):
             raise ValueError("its arrays' shapes disagree")
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        TypeError,
-        EOFError,
-        MemoryError,
-        RuntimeError,
-        zipfile.BadZipFile,
-    ) as error:
+    except (OSError, ValueError, KeyError, TypeError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile) as error:
         raise QuadmimicError(
             f"{path} is an archive, but not a whole Logger file ({error}). Save a spreadsheet as CSV."
         ) from None
@@ -127,22 +103,14 @@ def _read_archive(path: Path) -> list[_Arrays]:
 def _fit(column_map: ColumnMap, columns: Any) -> tuple[bool, int, int]:
     """Higher for a better fit: it is not ruled out, it finds most signals, and the data confirm most of it."""
     found = column_map.signals()
-    count = sum(
-        all(name in columns for name in found[signal]) for signal in found if signal != "target_velocity"
-    )
-    empty = [
-        name in columns and not columns.numbers(name, allow_gaps=True).any() for name in column_map.empty
-    ]
+    count = sum(all(name in columns for name in found[signal]) for signal in found if signal != "target_velocity")
+    empty = [name in columns and not columns.numbers(name, allow_gaps=True).any() for name in column_map.empty]
     return all(empty), count, len(empty)
 
 
-def _signals(
-    name: str, columns: Any, column_map: ColumnMap, map_name: str, say: Say
-) -> dict[str, np.ndarray]:
+def _signals(name: str, columns: Any, column_map: ColumnMap, map_name: str, say: Say) -> dict[str, np.ndarray]:
     wanted = column_map.signals()
-    absent = {
-        signal: [column for column in names if column not in columns] for signal, names in wanted.items()
-    }
+    absent = {signal: [column for column in names if column not in columns] for signal, names in wanted.items()}
     present = {signal: names for signal, names in wanted.items() if not absent[signal]}
     lacking = [what for what, options in ESSENTIALS.items() if not present.keys() & set(options)]
     partial = [signal for signal in wanted if 0 < len(absent[signal]) < len(wanted[signal])]
@@ -157,8 +125,7 @@ def _signals(
         say(f"{name}: has no columns for {', '.join(sorted(unread))}.")
 
     signals = {
-        signal: np.array([columns.numbers(column, allow_gaps=True) for column in names])
-        * column_map.factor(signal)
+        signal: np.array([columns.numbers(column, allow_gaps=True) for column in names]) * column_map.factor(signal)
         for signal, names in present.items()
     }
     usable = (np.abs(np.vstack(list(signals.values()))) < 1e12).all(axis=0)
@@ -177,11 +144,8 @@ def _signals(
 
 def _convert(name: str, signals: dict[str, np.ndarray], column_map: ColumnMap) -> Log:
     time, position = signals["time"][0] - signals["time"][0, 0], signals["position"]
-    quaternion = (
-        signals["quaternion"] if "quaternion" in signals else np.array(from_euler(ARRAYS, *signals["angles"]))
-    )
-    quaternion = quaternion / np.linalg.norm(quaternion, axis=0)
-    quaternion[:, 1:] *= np.cumprod(np.where((quaternion[:, 1:] * quaternion[:, :-1]).sum(axis=0) < 0, -1, 1))
+    quaternion = signals["quaternion"] if "quaternion" in signals else np.array(from_euler(ARRAYS, *signals["angles"]))
+    quaternion = continuous(quaternion / np.linalg.norm(quaternion, axis=0))
     velocity = signals["velocity"] if "velocity" in signals else np.gradient(position, time, axis=1)
     if "angular_velocity" not in signals:
         rates = body_rates_from(quaternion, time)

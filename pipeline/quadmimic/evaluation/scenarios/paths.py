@@ -39,10 +39,7 @@ def fly_lemniscates(rig: Rig, frequencies: tuple[float, ...], plant: Plant | Non
 
 def _phase_planes(rig: Rig) -> Outcome:
     kinds, seconds = ("step", "sinusoid", "disturbance"), HOVER_SECONDS + 5.0
-    targets, since = (
-        rig.hold(seconds, np.zeros(12), 0.0, 1.0, 0.0),
-        np.maximum(rig.times(seconds) - HOVER_SECONDS, 0),
-    )
+    targets, since = (rig.hold(seconds, np.zeros(12), 0.0, 1.0, 0.0), np.maximum(rig.times(seconds) - HOVER_SECONDS, 0))
     for axis in range(4):
         targets[:, axis, axis] += STEP * (since > 0)
         targets[:, axis, 4 + axis] += STEP * np.sin(math.tau * 0.3 * since)
@@ -59,9 +56,7 @@ def _downwash(rig: Rig) -> Outcome:
     targets[:, 0] = 0.5 * np.cos(math.tau * rig.times(15.0) / 5.0)[:, None] * [1, -1]
     lower = rig.fly(with_velocity(rig, targets), downwash=True).only(0)
     drop = lower.errors[:, 2, 0]
-    scores = score_cases(
-        lower, ["lower"], lambda _: {"RMSE": metrics.rms(lower.distance), "largest_drop": drop.max()}
-    )
+    scores = score_cases(lower, ["lower"], lambda _: {"RMSE": metrics.rms(lower.distance), "largest_drop": drop.max()})
     return Outcome(scores, {"drop of the lower drone": (lower.times, drop)})
 
 
@@ -71,9 +66,7 @@ def _ground_effect(rig: Rig) -> Outcome:
     flights = rig.fly(rig.hold(8.0, 0.0, 0.0, heights, 0.0), plant=Plant(rig.airframe, ground_effect=True))
     cases, errors = ("low", "middle", "high"), flights.errors[:, 2]
     scores = score_cases(flights, cases, lambda drone: {"RMSE": metrics.rms(errors[:, drone])})
-    return Outcome(
-        scores, {f"hover at {h:.3f} m": (flights.times, errors[:, d]) for d, h in enumerate(heights)}
-    )
+    return Outcome(scores, {f"hover at {h:.3f} m": (flights.times, errors[:, d]) for d, h in enumerate(heights)})
 
 
 def _take_off_and_landing(rig: Rig) -> Outcome:

@@ -45,9 +45,7 @@ def _envelope(rig: Rig) -> Outcome:
     draws = Envelope().draw(rng, rig.airframe, np.ones(ENVELOPE_DRAWS))
     pushes = np.broadcast_to(np.pad(draws.wind, ((0, 4), (0, 0))), (steps, 6, ENVELOPE_DRAWS))
     noise = rng.standard_normal((steps, 12, ENVELOPE_DRAWS), np.float32) * np.float32(draws.noise)
-    return _rate(
-        "held", *_fly_move(rig, ENVELOPE_DRAWS, draws.plant(rig.airframe), pushes=pushes, sensor_errors=noise)
-    )
+    return _rate("held", *_fly_move(rig, ENVELOPE_DRAWS, draws.plant(rig.airframe), pushes=pushes, sensor_errors=noise))
 
 
 def _margins(rig: Rig) -> Outcome:
@@ -67,9 +65,7 @@ def _margins(rig: Rig) -> Outcome:
     scores, curves = {}, {}
     for name in ladders:
         ladder, ends = values[varied == name], distance[varied == name]
-        scores[name] = ladder[np.logical_and.accumulate(ends < HELD)].max(
-            initial=float(name == "mass_factor")
-        )
+        scores[name] = ladder[np.logical_and.accumulate(ends < HELD)].max(initial=float(name == "mass_factor"))
         curves[name] = (ladder, np.log10(np.clip(ends, 1e-4, 10)))
     return Outcome({"largest": scores}, curves)
 
@@ -83,9 +79,7 @@ def _payload(rig: Rig) -> Outcome:
 def _recovery(rig: Rig) -> Outcome:
     start = upset_starts(rig.rng(), RECOVERY_DRAWS, max_speed=3.0)
     start[2] = 5.0
-    start[3:7, :4] = np.transpose(
-        [[1, 0, 0, 0], [0, 1, 0, 0]] * 2
-    )  # exactly upside down, which chance never is
+    start[3:7, :4] = np.transpose([[1, 0, 0, 0], [0, 1, 0, 0]] * 2)  # exactly upside down, which chance never is
     flights = rig.fly(rig.hold(SECONDS, np.zeros(RECOVERY_DRAWS), 0.0, 5.0, 0.0), start)
     return _rate("recovered", flights, _final_distance(flights))
 

@@ -1,6 +1,7 @@
 """What the controller does with disturbances and noisy sensors."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ SENSOR_CHANNELS = ((0, 6), (1, 7), (2, 8), (5, 11))  # of each axis's position a
 PUSH_CHANNELS = (0, 1, 2, 5)
 
 
-def disturb(rig: Rig, steps: int, size: float) -> dict[str, np.ndarray]:
+def disturb(rig: Rig, steps: int, size: float) -> dict[str, Any]:
     """Events for 8 drones: an offset to the measured state on each axis, then a push on each."""
     begin = round(HOVER_SECONDS * rig.rate)
     offsets, pushes = np.zeros((steps, 12, 8)), np.zeros((steps, 6, 8))
@@ -32,9 +33,7 @@ def disturb(rig: Rig, steps: int, size: float) -> dict[str, np.ndarray]:
         size * (since >= 0) * np.clip(seconds * rig.rate - since, 0, 1)
         for seconds in (disturbances.OFFSET_SECONDS, disturbances.PUSH_SECONDS)
     )
-    for axis, ((channel, largest), pushed) in enumerate(
-        zip(disturbances.OFFSETS, PUSH_CHANNELS, strict=True)
-    ):
+    for axis, ((channel, largest), pushed) in enumerate(zip(disturbances.OFFSETS, PUSH_CHANNELS, strict=True)):
         offsets[:, channel, axis] = largest * offset
         pushes[:, pushed, 4 + axis] = disturbances.largest_push(rig.airframe)[pushed] * push
     return {"sensor_errors": offsets, "pushes": pushes}
@@ -66,9 +65,7 @@ def _with_disturbance_f1(scores: Scores, baselines: Baselines) -> Scores:
     """F1 with the peak error standing in for the overshoot."""
 
     def renamed(table: Scores, old: str, new: str) -> Scores:
-        return {
-            case: {new if key == old else key: v for key, v in row.items()} for case, row in table.items()
-        }
+        return {case: {new if key == old else key: v for key, v in row.items()} for case, row in table.items()}
 
     as_steps = (renamed(table, "peak_error", "Os") for table in (scores, baselines.same_rate, baselines.fast))
     compared = with_f1(next(as_steps), Baselines(*as_steps))
@@ -95,9 +92,7 @@ def _noise(rig: Rig) -> Outcome:
         axis, signal = divmod(drone % 12, 3)
         if signal == 2 and not reads_acceleration:
             return {"not_an_input": 1.0}
-        return {
-            "degradation": 100 * metrics.rms(departure[:, axis, drone]) ** 2 / NOISE[axis, signal]
-        }  # equation 19
+        return {"degradation": 100 * metrics.rms(departure[:, axis, drone]) ** 2 / NOISE[axis, signal]}  # equation 19
 
     cases = [f"{axis}_{signal}" for axis in AXES for signal in NOISY_SIGNALS]
     scores = score_cases(flights, [*cases, "clean"], measure)

@@ -25,9 +25,7 @@ def fly_steps(
     return rig.fly(targets)
 
 
-def _responses(
-    rig: Rig, cases: Sequence[str], axes: Sequence[int], sizes: np.ndarray, headings: np.ndarray
-) -> Outcome:
+def _responses(rig: Rig, cases: Sequence[str], axes: Sequence[int], sizes: np.ndarray, headings: np.ndarray) -> Outcome:
     flights = fly_steps(rig, axes, sizes, headings, 1.0, RESPONSE_SECONDS)
     begin = round(HOVER_SECONDS * rig.rate)
     errors, commands = flights.errors[begin:], flights.commands[begin:]
@@ -46,9 +44,7 @@ def _responses(
     shown = rig.times(4.0)
     largest = {axes[drone]: drone for drone in np.argsort(np.abs(sizes))}
     curves = {AXES[a]: (shown, 1 - errors[: len(shown), a, d] / sizes[d]) for a, d in sorted(largest.items())}
-    return Outcome(
-        score_cases(flights, cases, measure), curves, dict.fromkeys(AXES, (shown, np.ones_like(shown)))
-    )
+    return Outcome(score_cases(flights, cases, measure), curves, dict.fromkeys(AXES, (shown, np.ones_like(shown))))
 
 
 def _step(rig: Rig) -> Outcome:

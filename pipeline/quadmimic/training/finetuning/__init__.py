@@ -29,9 +29,7 @@ def finetune(
     if isinstance(controller, NNControl):
         design, original = controller.model.design, controller.model.content
         if (rig.airframe, rig.rate) != (design.airframe, design.rate):
-            raise QuadmimicError(
-                "A model keeps its airframe and rate. For others, start from `quadmimic dataset`."
-            )
+            raise QuadmimicError("A model keeps its airframe and rate. For others, start from `quadmimic dataset`.")
         if not design.streaming or design.features.kind != "errors":
             raise QuadmimicError(
                 "A paper-recipe model cannot be fine-tuned: it runs afresh on each window or sees absolute "

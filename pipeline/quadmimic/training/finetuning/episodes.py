@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadmimic.physics.airframe import Airframe
+from quadmimic.physics.airframe import GRAVITY, Airframe
 from quadmimic.simulation.flight import Flights, resting_at
 from quadmimic.simulation.randomisation import Draws, upset_starts
 from quadmimic.training.finetuning.settings import Finetuning
@@ -17,6 +17,7 @@ STEP_SCALES = (0.1, 0.8)  # m or rad: errors are divided by the step's size, kep
 PATH_SCALE, PATH_TIME_WEIGHT, PATH_EFFORT = 0.2, 0.15, 0.15
 LONGEST_TIME_WEIGHT = 0.8  # s
 HARMONICS = 4
+SPARE = 0.85  # of the airframe's thrust that a task may count on
 ASTRAY = 6.0  # m further from the target than at the segment's start
 
 
@@ -62,9 +63,7 @@ class Episodes:
         tumbling = restart & (flights["task"] == UPSETS)
 
         def errors() -> np.ndarray:
-            return Flights(
-                self._airframe, self._rate, states[None], flights["goal"][None], states[None]
-            ).errors[0]
+            return Flights(self._airframe, self._rate, states[None], flights["goal"][None], states[None]).errors[0]
 
         arrived = np.linalg.norm(errors(), axis=0) < 0.3
         stepping = ~on_path & ~tumbling & arrived & (rng.random(count) > HOLD_CHANCE)
@@ -107,13 +106,16 @@ class Episodes:
         upset[3:7] /= np.linalg.norm(upset[3:7], axis=0)
 
         frequency = math.tau * np.exp(rng.uniform(np.log(0.1), np.log(1.3), (HARMONICS, 3, count)))
-        budget = (
-            tasks.path_acceleration * difficulty * rng.uniform(0.1, 1, count) * np.array([[1], [1], [0.3]])
-        )
+        # Neither a path nor a payload may ask for more thrust than the airframe has.
+        lift = (self._airframe.max_rpm / self._airframe.hover_rpm) ** 2
+        reach = min(tasks.path_acceleration, SPARE * GRAVITY * math.sqrt(lift**2 - 1))
+        budget = reach * difficulty * rng.uniform(0.1, 1, count) * np.array([[1], [1], [0.3]])
         acceleration = budget * rng.dirichlet(np.ones(HARMONICS), (3, count)).transpose(2, 0, 1)
         amplitude = np.minimum(acceleration / frequency**2, 2.0 / frequency)  # at most 2 m/s each
         randomised = rng.random(count) < tasks.randomised
         uneven = rng.random(count) < tasks.uneven_calls
+        draws = self._settings.envelope.draw(rng, self._airframe, randomised * difficulty)
+        heaviest = np.maximum(1.0, SPARE**2 * lift * draws.speed_factor**2)
         return {
             "task": task,
             "start": np.where(task == UPSETS, upset, level),
@@ -123,7 +125,7 @@ class Episodes:
             "amplitude": amplitude * (task == PATHS),
             "phase": rng.uniform(0, math.tau, frequency.shape),
             "call_rate": np.where(uneven, rng.uniform(1.0, 2.0, count) ** 1.5, 1.0),
-            **self._settings.envelope.draw(rng, self._airframe, randomised * difficulty)._asdict(),
+            **draws._replace(mass_factor=np.minimum(draws.mass_factor, heaviest))._asdict(),
         }
 
     def _steps(self, difficulty: float) -> np.ndarray:
@@ -134,9 +136,7 @@ class Episodes:
         direction = rng.standard_normal((4, count)) * moved
         everyday = np.exp(rng.uniform(np.log(0.07), np.log(0.5), count))
         far = np.exp(rng.uniform(np.log(0.5), np.log(0.5 + 20 * difficulty**3), count))
-        return (
-            direction / np.linalg.norm(direction, axis=0) * np.where(rng.random(count) < 0.13, far, everyday)
-        )
+        return direction / np.linalg.norm(direction, axis=0) * np.where(rng.random(count) < 0.13, far, everyday)
 
     def _periods(self, call_rate: np.ndarray) -> np.ndarray:
         """NNControl acts at the first call after a command is due. `call_rate` is in calls a period."""
@@ -148,9 +148,7 @@ class Episodes:
         targets = np.zeros((len(times), 7, times.shape[1]), np.float32)
         targets[:, :4] = flights["goal"]
         moving = flights["task"] == PATHS
-        frequency, amplitude, phase = (
-            np.float32(flights[x][..., moving]) for x in ("frequency", "amplitude", "phase")
-        )
+        frequency, amplitude, phase = (np.float32(flights[x][..., moving]) for x in ("frequency", "amplitude", "phase"))
         angle = frequency * np.float32(times[:, None, None, moving]) + phase
         targets[:, :3, moving] = (amplitude * (np.sin(angle) - np.sin(phase))).sum(axis=1)
         targets[:, 4:, moving] = (amplitude * frequency * np.cos(angle)).sum(axis=1)

@@ -55,14 +55,10 @@ def improve(student: Student, settings: Finetuning, shelf: Shelf | None = None) 
             carried, final, terms, gradients = rollout(carried or at_rest(student, segment), segment)
             states = final.numpy()
             if learn:
-                descend(
-                    gradients, np.float32(cosine_schedule(student.learning_rate, update, student.updates))
-                )
+                descend(gradients, np.float32(cosine_schedule(student.learning_rate, update, student.updates)))
                 bar.update()
             log.append(terms)
-        means = {
-            name: float(np.mean([terms[name] for terms in log[-VALIDATION_SEGMENTS:]])) for name in log[0]
-        }
+        means = {name: float(np.mean([terms[name] for terms in log[-VALIDATION_SEGMENTS:]])) for name in log[0]}
         total = sum(means.values())
         return {"total": total if math.isfinite(total) else math.inf, **means}
 
@@ -86,9 +82,7 @@ def improve(student: Student, settings: Finetuning, shelf: Shelf | None = None) 
             if history[-1]["total"] < min(entry["total"] for entry in history[:-1]):
                 best = _values(student.variables)
             shelf.put("progress", history, [*_values(saved), *best])
-            bar.set_postfix(
-                {name: f"{value:.3g}" for name, value in history[-1].items() if name != "updates"}
-            )
+            bar.set_postfix({name: f"{value:.3g}" for name, value in history[-1].items() if name != "updates"})
 
     _assign(student.variables, best)
     improved = min(entry["total"] for entry in history) < history[0]["total"]

@@ -26,9 +26,7 @@ def terms(weights: Objective, segment: Segment, states: Any, commands: Any) -> d
     upright = tf.stop_gradient(tf.clip_by_value(2 * up[2] - 0.4, 0.0, 1.0))
     yaw = tf.atan2(forward[1], tf.where(upright > 0, forward[0], 1.0))
     yaw_error = upright * wrap_angle(TENSORS, segment.targets[:, 3] - yaw)
-    errors = (
-        tf.concat([segment.targets[:, :3] - states[:, :3], yaw_error[:, None]], axis=1) / segment.error_scale
-    )
+    errors = tf.concat([segment.targets[:, :3] - states[:, :3], yaw_error[:, None]], axis=1) / segment.error_scale
 
     # The stepped axis sets the weight of the whole flight, so that coupling into others is never cheap.
     emphasis = 1.0 + tf.reduce_sum((tf.constant(weights.axes)[:, None] - 1.0) * segment.direction**2, axis=0)

@@ -39,14 +39,9 @@ def compile_rollout(student: Student, settings: Finetuning) -> Callable[[Any, Se
             seen = measure(TENSORS, drone.state, tf.unstack(noise[step]))
             rpm, memory = pilot(memory, seen, Target.of(tf.unstack(segment.targets[step])))
             command = limit_gradient(tf.stack(rpm) / hover, GRADIENT_LIMIT / (steps * batch))
-            states, commands = (
-                states.write(step, tf.stack(drone.state.flat())),
-                commands.write(step, command - 1),
-            )
+            states, commands = (states.write(step, tf.stack(drone.state.flat())), commands.write(step, command - 1))
             rpm = tuple(tf.unstack(command * hover))
-            drone = twin.step(
-                TENSORS, plant, drone, rpm, student.rate, segment.draws.push, segment.periods[step]
-            )
+            drone = twin.step(TENSORS, plant, drone, rpm, student.rate, segment.draws.push, segment.periods[step])
             return step + 1, (drone, _like(carried[1], memory)), states, commands
 
         logs = (tf.TensorArray(tf.float32, steps, element_shape=(n, batch)) for n in (13, len(plant.hover)))

@@ -20,9 +20,7 @@ class Objective(Settings):
     smoothness: float = option(0.05, "squared change of the commands")
     tilt: float = option(0.05, "leaning past 60°")
     sinking: float = option(0.3, "dropping below both the start and the target")
-    axes: tuple[float, float, float, float] = option(
-        (1.0, 1.0, 3.0, 3.0), "of x, y, z and yaw, in the first three"
-    )
+    axes: tuple[float, float, float, float] = option((1.0, 1.0, 3.0, 3.0), "of x, y, z and yaw, in the first three")
 
 
 @dataclass(frozen=True)
@@ -31,9 +29,7 @@ class Tasks(Settings):
     paths: float = option(0.25, "share that follow smooth, fast paths")
     upsets: float = option(0.15, "share that start tumbling at any attitude")
     path_acceleration: float = option(16.0, "m/s², about the most that a path asks for", 0, 100)
-    uneven_calls: float = option(
-        0.1, "share whose controller is called at a rate that is no multiple of its own", 0, 1
-    )
+    uneven_calls: float = option(0.1, "share whose controller is called at a rate that is no multiple of its own", 0, 1)
     randomised: float = option(0.85, "share whose drone is drawn from the envelope", 0, 1)
 
     def check(self) -> None:
@@ -44,7 +40,7 @@ class Tasks(Settings):
 @dataclass(frozen=True)
 class Finetuning(Settings):
     seed: int = option(0, "of the flights", high=2**31 - 1)
-    updates: int = option(10_000, "gradient steps", 1, 1e7)
+    updates: int = option(8000, "gradient steps", 1, 1e7)
     gain_updates: int = option(600, "gradient steps when the model is DSLPID", 1, 1e7)
     batch: int = option(64, "drones that fly at once", 4, 4096)
     segment: float = option(1.5, "s of flight behind each gradient; the state carries on", 0.1, 10)

@@ -53,9 +53,7 @@ class NetworkStudent:
         original = keras_models.from_bytes(model.content)
         self.model = keras_models.reshaped(original, len(self.design.features.names), settings.seed)
         if settings.from_scratch:
-            self.model.layers[-1].kernel.assign(
-                0.1 * self.model.layers[-1].kernel
-            )  # so that it starts near hover
+            self.model.layers[-1].kernel.assign(0.1 * self.model.layers[-1].kernel)  # so that it starts near hover
         else:
             self.model.set_weights(_same_behaviour(original, model.design, self.design))
         self.variables = self.model.trainable_variables
@@ -94,9 +92,7 @@ class GainsStudent:
     def __init__(self, tuning: Tuning, airframe: Airframe, rate: int, settings: Finetuning) -> None:
         self.airframe, self.rate, self._tuning = airframe, rate, tuning
         self.updates, self.learning_rate = settings.gain_updates, 0.04
-        self.variables = [
-            keras.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype="float32")
-        ]
+        self.variables = [keras.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype="float32")]
 
     def limber_up(self) -> None:
         """Gains have nothing to loosen."""
@@ -111,10 +107,7 @@ class GainsStudent:
 
     def file(self, record: dict[str, Any]) -> bytes:
         values = np.exp(self.variables[0].numpy())[:, [0, 0, 1]]
-        gains = {
-            name: [float(f"{x:.4g}") for x in row]
-            for name, row in zip(dslpid.Gains._fields, values, strict=True)
-        }
+        gains = {name: [float(f"{x:.4g}") for x in row] for name, row in zip(dslpid.Gains._fields, values, strict=True)}
         tuning = self._tuning.overridden({**gains, "limited": True})
         return f"# DSLPID's gains from `quadmimic finetune`, at {self.rate} Hz.\n{tuning.toml()}".encode()
 
@@ -124,25 +117,19 @@ def _agile_design(design: Design, widen: tuple[str, ...]) -> Design:
     sizes = np.array([FEATURE_SIZES[name.rpartition("_")[0]] for name in features.names])
     airframe = design.airframe
     mixing = COMMAND_SIZE * airframe.hover_rpm * airframe.mixer.T
-    return replace(
-        design, features=features, scales=Scales(0 * sizes, sizes, design.scales.output_offset, mixing)
-    )
+    return replace(design, features=features, scales=Scales(0 * sizes, sizes, design.scales.output_offset, mixing))
 
 
 def _same_behaviour(model: Any, old: Design, new: Design) -> list[np.ndarray]:
     """The weights that, under the new features and scales, give the commands that `model` gave."""
     # Both mixings are the airframe's mixer with a scale on each row.
-    shrink = np.linalg.norm(old.scales.output_mixing, axis=1) / np.linalg.norm(
-        new.scales.output_mixing, axis=1
-    )
+    shrink = np.linalg.norm(old.scales.output_mixing, axis=1) / np.linalg.norm(new.scales.output_mixing, axis=1)
     weights = model.get_weights()
     first = np.zeros((*weights[0].shape[:-2], len(new.features.names), weights[0].shape[-1]))
     units = np.ones(len(old.features.names))
     if old.features.last_command:
         units[-4:] = shrink
     rows = [new.features.names.index(name) for name in old.features.names]
-    first[..., rows, :] = (
-        weights[0] * (new.scales.input_scale[rows] / (old.scales.input_scale * units))[:, None]
-    )
+    first[..., rows, :] = weights[0] * (new.scales.input_scale[rows] / (old.scales.input_scale * units))[:, None]
     last = len(model.layers[-1].weights)
     return [first, *weights[1:-last], *(each * shrink for each in weights[-last:])]

@@ -1,0 +1,135 @@
+"""What each of our departures from the paper buys. docs/ablation.md has the results.
+
+python benchmarks/ablation.py [table13 small loss dagger start]
+"""
+
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from quadmimic import NNControl, evaluate
+from quadmimic.base.executors import executor
+from quadmimic.dataset.collect import collect
+from quadmimic.dataset.windows import prepare
+from quadmimic.training.recipe import load_recipe
+
+SEARCH_SECONDS = 115  # of one core: what the default `make tune` spends on each of its five families
+LAST_STEP_SECONDS = 300
+LADDER = {
+    "the paper's recipe": {},
+    "+ smooth teacher": {"dataset": {"teacher": "smooth", "command_noise": 0.01}},
+    "+ error features": {"features": {"kind": "errors"}, "network": {"exact_hover": True}},
+    "+ every-step loss": {"training": {"labels": "every_step"}},
+}
+
+
+def scored(label, model, seconds, scenarios=("step",)):
+    frame = evaluate({"it": NNControl(model)}, scenarios, rivals=False, workers=1).query("controller == 'it'")
+    means = frame.query("case == 'mean'").set_index(["scenario", "metric"]).value
+    scores = [
+        f"{name}: F1_strict {means[name, 'F1_strict']:.3g}, Q {means[name, 'Q']:.3g}"
+        if (name, "F1_strict") in means
+        else f"{name}: {4 * means[name, 'crashed']:.0f} of 4 crashed, {4 * means[name, 'lost']:.0f} lost"
+        for name in scenarios
+    ]
+    return f"{label:<42}{seconds:>5.0f} s   " + "; ".join(scores)
+
+
+def trained(label, recipe, scenarios=("step",)):
+    from quadmimic.training.tune import train
+
+    dataset = collect(recipe.dataset)
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        model = train(dataset, recipe, Path(folder, "model.h5"))
+    validation = model.design.provenance["validation"]
+    return (
+        scored(label, model, time.perf_counter() - began, scenarios) + f"; validation {validation['rpm_error']:.0f} rpm"
+    )
+
+
+def ladder(recipe):
+    recipe = recipe.overridden({"training": {"max_seconds": SEARCH_SECONDS, "validation_windows": 1024}})
+    for label, change in LADDER.items():
+        recipe = recipe.overridden(change)
+        yield trained, label, recipe
+
+
+def table13():
+    """The paper's best network with Table 6's settings."""
+    return ladder(load_recipe("table13"))
+
+
+def small():
+    """The same ladder on our default network, batch and schedule, which the budget is enough for."""
+    ours = load_recipe()
+    paper = replace(load_recipe("paper"), network=replace(ours.network, exact_hover=False))
+    return ladder(paper.overridden({"training": {"batch": 16, "steps": 20_000, "schedule": "cosine"}}))
+
+
+def race():
+    from quadmimic.training.fit import Trainer
+
+    recipe = load_recipe()
+    scales, examples, validation = prepare(collect(recipe.dataset), recipe.features)
+
+    def fit(labels, updates):
+        """Seconds of training, with compiling, and the validation error. Each run has its whole schedule."""
+        began = time.perf_counter()
+        trainer = Trainer(
+            recipe.network, len(recipe.features.names), replace(recipe.training, labels=labels, loss="mse")
+        )
+        trainer.fit(examples, updates, recipe.network.learning_rate, np.random.default_rng(0))
+        return time.perf_counter() - began, trainer.validate(validation, scales)["rpm_error"]
+
+    each = (fit("last_step", 4000)[0] - fit("last_step", 1000)[0]) / 3000
+    seconds, goal = fit("last_step", round(LAST_STEP_SECONDS / each))
+    lines = [f"last step: {goal:.1f} rpm after {seconds:.0f} s"]
+    for updates in (2000, 4000, 8000, 12_000, 24_000, 48_000):
+        ours, error = fit("every_step", updates)
+        lines.append(f"every step: {error:.1f} rpm after {ours:.1f} s, {seconds / ours:.1f} × sooner")
+        if error <= goal:
+            break
+    return "\n".join(lines)
+
+
+def loss():
+    return [(race,)]
+
+
+def dagger():
+    """Two rounds, beside as many updates without them."""
+    for family in ("lstmcnn", "ann_feedback"):
+        for rounds, steps in ((0, 10_000), (2, 5000)):
+            changes = {"network": {"family": family}, "training": {"dagger_rounds": rounds, "steps": steps}}
+            yield trained, f"{family}, {rounds} rounds", load_recipe().overridden(changes), ("step", "sweep")
+
+
+def finetuned(from_scratch):
+    from quadmimic.training.finetuning import finetune
+
+    settings, began = (
+        replace(load_recipe("agile").finetune, updates=2000, from_scratch=from_scratch),
+        time.perf_counter(),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        path, result = finetune("imitation", settings, folder=Path(folder))
+        line = scored(
+            "random start" if from_scratch else "imitation start", path, time.perf_counter() - began, ("step", "sweep")
+        )
+    return f"{line}\n  objective every 100 updates: {[round(entry['total'], 3) for entry in result.history]}"
+
+
+def start():
+    return [(finetuned, False), (finetuned, True)]
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (table13, small, loss, dagger, start)}
+    with executor() as pool:
+        for future in [pool.submit(*job) for name in sys.argv[1:] or parts for job in parts[name]()]:
+            print(future.result(), flush=True)

@@ -1,0 +1,93 @@
+"""Our PPO beside Stable-Baselines3 (`pip install stable-baselines3`), in one run.
+
+python benchmarks/reinforcement.py speed    steps a second, and time to a return, on take-off
+python benchmarks/reinforcement.py sac      SAC's rows of the rate task's tables
+"""
+
+import sys
+import time
+
+import gymnasium
+import numpy as np
+import torch
+from stable_baselines3 import PPO, SAC
+from stable_baselines3.common.env_util import make_vec_env
+
+from quadmimic.evaluation import tables
+from quadmimic.rl.policy import load_policy
+from quadmimic.rl.scoring import SCORING_STREAM, rate
+from quadmimic.rl.scoring.episodes import by_policy, play, start
+from quadmimic.rl.tasks import TASKS
+from quadmimic.rl.tasks.takeoff import HOVER_PHASE
+from quadmimic.training.settings import Reinforcement
+
+GOAL = 0.95  # of the shipped policy's return
+PATIENCE = 12  # times our own time, after which the peer is stopped
+SAC_STEPS = 100_000
+torch.set_num_threads(1)
+
+
+def mean_return(task, policy):
+    rng = np.random.default_rng(5)
+    alive, total = 1.0, 0.0
+    for result in play(task, by_policy(task, policy), start(task, rng, 50), 300, rng):
+        total, alive = (total + alive * np.nan_to_num(sum(result.rewards.values())), alive * (1 - result.failed))
+    return float(np.mean(total))
+
+
+def greedy(model):
+    return lambda observation: model.predict(np.nan_to_num(observation), deterministic=True)[0]
+
+
+def speed():
+    from quadmimic.rl.ppo import Learner
+
+    task = TASKS["takeoff"]
+    goal, ours = GOAL * mean_return(task, load_policy(task)), 0.0
+    began = time.perf_counter()
+    learner = Learner(task, Reinforcement())
+    settings, laps = learner.settings, []
+    for iteration in range(settings.iterations):
+        learner.iterate(iteration)
+        laps.append(time.perf_counter() - began)
+        if iteration % 5 == 4 and mean_return(task, lambda x: np.tanh(learner.actor(np.float32(x)))) >= goal:
+            break
+        began = time.perf_counter()
+    ours, rollout = sum(laps), settings.environments * settings.horizon
+    our_speed = rollout / np.median(laps)
+    print(f"ours: {our_speed:,.0f} steps/s; a return of {goal:.0f} after {ours:.1f} s, compiling included")
+
+    twin = PPO(
+        "MlpPolicy", make_vec_env(task.environment_id, settings.environments), n_steps=settings.horizon,
+        batch_size=rollout // settings.minibatches, n_epochs=settings.epochs,
+        policy_kwargs={"net_arch": list(task.sizes.hidden)},
+    )  # fmt: skip
+    began = time.perf_counter()
+    twin.learn(4 * rollout)
+    their_speed = 4 * rollout / (time.perf_counter() - began)
+    print(f"SB3, same network, batch and epochs: {their_speed:,.0f} steps/s; ours is {our_speed / their_speed:.1f} ×")
+
+    environment = gymnasium.make(task.environment_id, progress=0.0)
+    default, theirs, best = PPO("MlpPolicy", environment, seed=0), 0.0, -np.inf
+    while theirs < PATIENCE * ours and best < goal:
+        environment.unwrapped.progress = 0.0 if theirs < HOVER_PHASE * PATIENCE * ours else 0.99  # the same curriculum
+        began = time.perf_counter()
+        default.learn(10_240, reset_num_timesteps=False)
+        theirs += time.perf_counter() - began
+        best = max(best, mean_return(task, greedy(default)))
+    print(f"SB3's defaults: a best return of {best:.0f} after {theirs:.0f} s, {theirs / ours:.1f} × our time")
+
+
+def sac():
+    task, began = TASKS["rate"], time.perf_counter()
+    environments = make_vec_env(task.environment_id, 4, seed=0, env_kwargs={"progress": 0.5})
+    model = SAC(
+        "MlpPolicy", environments, gamma=task.sizes.discount, policy_kwargs={"net_arch": [64, 64]}, seed=0
+    ).learn(SAC_STEPS)
+    print(f"SAC trained for {SAC_STEPS:,} steps in {time.perf_counter() - began:.0f} s")
+    scores, _ = rate.score(task, {"ppo": load_policy(task), "sac": greedy(model)}, (*SCORING_STREAM, 0))
+    print(tables.scores_table(scores, (*rate.AXES, "all"), list(scores["ppo"]["all"])))
+
+
+for part in sys.argv[1:] or ("speed", "sac"):
+    {"speed": speed, "sac": sac}[part]()

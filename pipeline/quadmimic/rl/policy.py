@@ -1,0 +1,49 @@
+"""A trained policy: a Keras `.h5` with a `quadmimic` group, run by the same NumPy runtime as NNControl."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.files import read_header, reading_hdf5, write_header
+from quadmimic.control import network
+from quadmimic.control.model import read_layers
+from quadmimic.rl.task import Task
+from quadmimic.rl.tasks import policy_path
+
+FORMAT_VERSION = 1
+SHIPPED_POLICIES = Path(__file__).parent / "policies"
+
+
+@dataclass(frozen=True)
+class Policy:
+    layers: tuple[network.Layer, ...]
+    training: dict[str, Any]  # recipe, steps, seconds, and the mean of each reward term in each iteration
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        """The action for one observation, or for `[episodes, observations]`."""
+        inputs = np.asarray(observation, np.float32)
+        return network.run(network.MANY_ROWS, self.layers, inputs, network.rest_state(self.layers))[0]
+
+
+def policy_file(keras_file: bytes, task: Task, training: dict[str, Any]) -> bytes:
+    buffer = io.BytesIO(keras_file)
+    with h5py.File(buffer, "r+") as file:
+        airframe = task.airframe.as_table()
+        write_header(
+            file, "policy", FORMAT_VERSION, task=task.name, control_rate=task.rate, airframe=airframe, training=training
+        )
+    return buffer.getvalue()
+
+
+def load_policy(task: Task, place: str | Path | None = None) -> Policy:
+    """From a file or a folder; by default the shipped one."""
+    with reading_hdf5(policy_path(task, place or SHIPPED_POLICIES), "policy", FORMAT_VERSION) as file:
+        header = read_header(file)
+        if header["task"] != task.name:
+            raise QuadmimicError(f"it is a policy for {header['task']}, not for {task.name}.")
+        return Policy(read_layers(file, task.observations, task.actions), header["training"])

@@ -1,0 +1,54 @@
+"""Scoring a policy on episodes that training never drew, and its report."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from quadmimic.base.files import check_writable
+from quadmimic.evaluation import plots, tables
+from quadmimic.evaluation.report import Section, write_report
+from quadmimic.evaluation.suite import COLUMNS
+from quadmimic.rl.policy import Policy, load_policy
+from quadmimic.rl.scoring import motor_failure, rate, takeoff
+from quadmimic.rl.scoring.episodes import Findings
+from quadmimic.rl.task import Task
+
+SCORING_STREAM = (7, 7, 7)
+SCORERS: dict[str, Callable[..., Findings]] = {
+    "rate": rate.score,
+    "takeoff": takeoff.score,
+    "motor-failure": motor_failure.score,
+}
+
+
+def evaluate_policy(
+    task: Task, place: str | Path | None = None, seed: int = 0, out: str | Path | None = None
+) -> tuple[pd.DataFrame, tables.Table]:
+    """The rows of `results.csv` and a summary, for the shipped policy unless `place` gives another."""
+    policy = load_policy(task, place)
+    if out is not None:
+        check_writable(Path(out, "report.html"))
+    scores, sections = SCORERS[task.name](task, {"ppo": policy}, (*SCORING_STREAM, abs(seed)))
+    rows = [
+        (controller, task.name, case, metric, float(value))
+        for controller, cases in scores.items()
+        for case, metrics in cases.items()
+        for metric, value in metrics.items()
+    ]
+    frame = pd.DataFrame(rows, columns=list(COLUMNS))
+    if out is not None:
+        write_report(
+            Path(out), f"{task.name}: {task.airframe.name} at {task.rate} Hz", [*sections, _learning(policy)], frame
+        )
+    return frame, tables.scores_table(scores, ["all"], list(scores["ppo"]["all"]))
+
+
+def _learning(policy: Policy) -> Section:
+    recipe, terms = policy.training["recipe"], policy.training["rewards"]
+    terms = {"total": np.sum(list(terms.values()), axis=0), **terms}
+    steps = np.arange(1, len(terms["total"]) + 1) * recipe["environments"] * recipe["horizon"] / 1e6
+    curves = {name: (steps, np.array(values)) for name, values in terms.items()}
+    figure = plots.panels({"ppo": curves}, ("millions of steps", "mean reward a step"))
+    return Section("Learning curves", "In training, with its noise. A drop is the curriculum's next stage.", [], figure)

@@ -1,0 +1,68 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from quadmimic.dataset import load_dataset
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("dataset --recipe smoek", "or one of: agile, paper"),
+        ("dataset --seed -1", "seed must be from 0"),
+        ("dataset --rate 20", "rate must be from 48 to 500"),
+        ("dataset --simulator gazebo", "Choose from: twin"),
+        ("dataset --teacher nowhere:Thing", "Cannot load the teacher"),
+        ("dataset --out .", "is a folder"),
+        ("tune", "Make it with `quadmimic dataset`"),
+        ("tune --family lstmcn", "Did you mean 'lstmcnn'"),
+        ("evaluate missing.h5", "does not exist"),
+        ("evaluate robust --scenario stpe", "Did you mean 'step'"),
+        ("evaluate robust --rate 30 --scenario payload", "48 Hz"),
+        ("finetune robust --rate 100", "keeps its airframe and rate"),
+        ("fly robust lemniscat", "Did you mean 'lemniscate'"),
+        ("fly robust --seconds nan", "A flight lasts"),
+        ("fly robust --video a.avi", ".gif or .mp4"),
+        ("import missing.csv", "does not exist"),
+        ("export robust --format c --hover-pwm 0.7", "hover PWM must be"),
+        ("rl train take-of", "Did you mean 'takeoff'"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_message(run, arguments, message):
+    printed = run(*arguments.split(), status=2)
+    assert message in printed
+    assert printed.count("\n") == 1
+
+
+def test_help_and_info_do_not_import_tensorflow(dataset_file):
+    script = f"""
+import sys
+from quadmimic.cli.main import main, parser
+parser().format_help(), main(["info", "robust"]), main(["info", {str(dataset_file)!r}])
+sys.exit("tensorflow" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert all(words in printed for words in ("multiply-adds", "Flights by duration", "Flights by signal", "Targets"))
+
+
+def test_fly_writes_what_is_asked_and_import_reads_its_log(run, tmp_path):
+    assert "RMSE" in run("fly", "robust", "--seconds=3", "--plot=a.png", "--log=a.csv", "--video=a.gif")
+    with Image.open(tmp_path / "a.gif") as gif:
+        assert gif.n_frames == 60
+    run("fly", "dslpid", "step", "--seconds=0.5", "--video=a.mp4")
+    assert b"ftyp" in (tmp_path / "a.mp4").read_bytes()[:12]
+    run("import", "a.csv", "--out=a.h5")
+    run("info", "a.h5", "--plot=coverage.png")
+    assert len(load_dataset(tmp_path / "a.h5").flights[0]) == 144
+    assert all((tmp_path / name).read_bytes().startswith(b"\x89PNG") for name in ("a.png", "coverage.png"))
+
+
+def test_window_recommends_a_length_that_it_tried(run, dataset_file, tmp_path):
+    (tmp_path / "recipe.toml").write_text("network.family = 'ann'\ntraining.steps = 250\nsearch.workers = 1")
+    printed = run("window", "--dataset", dataset_file, "--recipe=recipe.toml", "--lengths", 2, 16)
+    assert "window = 2." in printed or "window = 16." in printed
+    scores = pd.read_csv(tmp_path / "results/window/results.csv").pivot(index="case", columns="metric", values="value")
+    assert (scores.P * scores.MSE * scores.inference_us).tolist() == pytest.approx([1e6, 1e6])

@@ -1,0 +1,48 @@
+from dataclasses import replace
+
+import pytest
+from numpy.testing import assert_allclose
+
+from quadmimic import QuadmimicError
+from quadmimic.base.recipes import to_toml
+from quadmimic.physics.airframe import load_airframe, substeps
+
+
+def test_crazyflies_hover_and_mix_as_upstream_does(cf2x):
+    assert cf2x.hover_rpm == pytest.approx(14468.429, abs=1e-3)
+    assert_allclose(cf2x.mixer[:, 1:], [[-0.5, -0.5, -1], [-0.5, 0.5, 1], [0.5, 0.5, -1], [0.5, -0.5, 1]])
+    assert_allclose(load_airframe("cf2p").mixer[:, 1:], [[0, -1, -1], [1, 0, 1], [0, 1, -1], [-1, 0, 1]])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"mass": 0.27}, "cannot hover"), ({"spins": (1, 1, -1, -1)}, "singular"), ({"spins": (1, -1)}, "each of the 4")],
+)
+def test_an_airframe_that_cannot_fly_is_refused(cf2x, change, message):
+    with pytest.raises(QuadmimicError, match=message):
+        replace(cf2x, **change)
+
+
+def test_a_file_goes_there_and_back(tmp_path):
+    octocopter = load_airframe("octocopter")
+    (tmp_path / "mine.toml").write_text(to_toml(octocopter.as_table()))
+    assert load_airframe(tmp_path / "mine.toml") == octocopter
+
+
+def test_a_urdf_gives_its_airframe(tmp_path, cf2x):
+    rotors = "".join(
+        f'<link name="prop{i}_link"><inertial><origin xyz="{x} {y} 0"/></inertial></link>'
+        for i, (x, y) in enumerate(cf2x.rotors)
+    )
+    (tmp_path / "cf2x.urdf").write_text(f"""<robot>
+        <properties kf="3.16e-10" km="7.94e-12" thrust2weight="2.25" prop_radius="0.0231348"
+                    drag_coeff_xy="9.1785e-7" drag_coeff_z="10.311e-7"/>
+        <link><inertial><mass value="0.027"/><inertia ixx="1.4e-5" iyy="1.4e-5" izz="2.17e-5"/></inertial>
+        <collision><geometry><cylinder radius=".06" length=".025"/></geometry></collision></link>{rotors}</robot>""")
+    read = load_airframe(tmp_path / "cf2x.urdf")
+    assert read.max_rpm == pytest.approx(cf2x.max_rpm)
+    assert replace(read, max_rpm=cf2x.max_rpm) == cf2x
+
+
+def test_physics_runs_at_240_hz_or_just_above():
+    assert [rate * substeps(rate) for rate in (48, 50, 100, 500)] == [240, 250, 300, 500]

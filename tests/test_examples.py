@@ -1,0 +1,70 @@
+import runpy
+import sys
+
+import pandas as pd
+import pytest
+
+from quadmimic.control.model import load_model
+
+
+def final_error(root, name, capsys):
+    runpy.run_path(root / "examples" / name)
+    return float(capsys.readouterr().out.split("Final error:")[1].split()[0])
+
+
+def test_custom_simulator(root, capsys):
+    assert final_error(root, "custom_simulator.py", capsys) < 0.01
+
+
+def test_ctrl_aviary(root, capsys):
+    pytest.importorskip("gym_pybullet_drones")
+    assert final_error(root, "ctrl_aviary.py", capsys) < 0.01
+
+
+@pytest.mark.parametrize("simulator", ["rotorpy", "crazyflow"])
+def test_other_simulators(root, simulator, monkeypatch):
+    pytest.importorskip(simulator)
+    monkeypatch.setattr(sys, "argv", ["", simulator])
+    assert runpy.run_path(root / "examples/other_simulators.py")["laps"].max() < 0.05
+
+
+def test_custom_scenario(root):
+    peaks = (
+        runpy.run_path(root / "examples/custom_scenario.py")["frame"]
+        .query("metric == 'peak_error'")
+        .set_index("controller")
+        .value
+    )
+    assert peaks["robust"] < peaks["dslpid_240"]
+
+
+def test_an_lqr_teaches_the_x2_at_100_hz(root, run, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(root)
+    shortened = """
+        [network]
+        family = "ann"
+        [training]
+        window = 4
+        batch = 128
+        steps = 3000
+        dagger_rounds = 1
+        dagger_flights = 3
+    """
+    recipe = (root / "examples/x2.toml").read_text().replace("[20.0]", "[8.0]\nflights = 24")
+    (tmp_path / "x2.toml").write_text(recipe + shortened)
+    run("dataset", "--recipe=x2.toml", "--teacher=examples.lqr_teacher:LQR")
+    run("train", "--recipe=x2.toml", "--out=x2.h5")
+    design = load_model(tmp_path / "x2.h5").design
+    assert (design.airframe.name, design.rate) == ("x2", 100)
+    assert "RMSE 0.0" in run("fly", "x2.h5", "exponential")
+
+
+def test_nanobench_logs_become_an_airframe_a_dataset_a_model_and_a_report(samples, run, tmp_path):
+    run("identify", *samples.glob("nanobench/*.csv"), "--out=mine.toml")
+    run("dataset", "--recipe=smoke", "--airframe=mine.toml")
+    run("train", "--recipe=smoke", "--out=mine.h5")
+    run("evaluate", "mine.h5", "--scenario=step")
+    results = pd.read_csv(tmp_path / "results/results.csv").query("controller == 'mine' and case == 'mean'")
+    assert results.set_index("metric").value[["crashed", "lost"]].tolist() == [0, 0]
+    run("export", "mine.h5", "--format=c", "--airframe=mine.toml")
+    assert "hoverPwm = 5.7" in (tmp_path / "export/crazyflie/controller_quadmimic.c").read_text()
