@@ -30,16 +30,23 @@ def refusals(content, path, read, count, reach=None):
     return refused
 
 
-def test_models(root, tmp_path, hover):
-    def fly(path):
-        assert np.isfinite(NNControl(path).computeControlFromState(1 / 1000, hover, [0, 0, 1.1])[0]).all()
+def test_a_model_that_opens_is_unharmed(root, tmp_path, hover):
+    def command(path):
+        return NNControl(path).computeControlFromState(1 / 48, hover + 0.1, [0, 0, 1])[0].tolist()
 
+    def fly(path):
+        assert command(path) == expected
+
+    expected = command(root / "tests/data/model_v1.h5")
     assert refusals((root / "tests/data/model_v1.h5").read_bytes(), tmp_path / "a.h5", fly, 300) > 60
 
 
-def test_datasets(root, tmp_path):
-    content = (root / "tests/data/dataset_v1.h5").read_bytes()
-    assert refusals(content, tmp_path / "a.h5", lambda path: load_dataset(path).frame(), 200, reach=9000) > 40
+def test_a_dataset_that_opens_is_unharmed(root, tmp_path):
+    def load(path):
+        assert load_dataset(path).hash == expected
+
+    expected = load_dataset(root / "tests/data/dataset_v1.h5").hash
+    assert refusals((root / "tests/data/dataset_v1.h5").read_bytes(), tmp_path / "a.h5", load, 300, reach=9000) > 60
 
 
 @pytest.mark.parametrize(

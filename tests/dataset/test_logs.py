@@ -79,9 +79,11 @@ def test_ground_gaps_and_copies_are_dealt_with_and_told(table, imported):
     assert all(words in " ".join(said) for words in ("in 2 parts", "trimmed 1.0 s", "repeats log0.csv"))
 
 
-def in_the_world(table):
+def test_rates_in_the_other_frame_are_turned_and_told(flight, table, imported):
     turned = to_world(frame(tuple(table[["qx", "qy", "qz", "qw"]].T.values)), tuple(table[["p", "q", "r"]].T.values))
-    return table.assign(**dict(zip("pqr", turned, strict=True)))
+    said = []
+    assert_is(imported(table.assign(**dict(zip("pqr", turned, strict=True))), said=said).flights[0], flight)
+    assert "in the world frame" in " ".join(said)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,6 @@ def in_the_world(table):
         (lambda t: t.assign(**{f"rpm_{i}": t[f"rpm_{i}"] / 9.55 for i in range(4)}), "motor_unit"),
         (lambda t: t.drop(columns=["qx", "qy", "qz", "qw"]), "no attitude"),
         (lambda t: t.drop(columns=t.filter(like="target").columns), "identification only"),
-        (in_the_world, "other frame"),
     ],
 )
 def test_wrong_units_and_missing_signals_are_named(table, imported, spoil, message):

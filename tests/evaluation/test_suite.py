@@ -28,7 +28,8 @@ def test_dslpid_scores_what_upstreams_does(score):
         assert [score["dslpid_240", "step", axis, name] for name in ("Ts", "Os", "ITSE", "Q")] == pytest.approx(
             expected, rel=0.01
         )
-    assert score["dslpid_48", "step", "x", "settled"] == 0
+    assert score["dslpid_48", "step", "x", "Ts"] > 14  # a chaotic limit cycle
+    assert score["dslpid_48", "step", "mean", "Q"] == pytest.approx(516, rel=0.1)
     assert score["dslpid_240", "lemniscate", "0.2Hz", "RMSE"] == pytest.approx(0.253, rel=0.02)
     assert ("dslpid_240", "lemniscate", "0.3Hz", "RMSE") not in score
     assert score["dslpid_48", "envelope", "all", "held_low"] < 0.13 < score["dslpid_48", "envelope", "all", "held_high"]

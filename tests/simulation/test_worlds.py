@@ -40,6 +40,8 @@ def pushed_course(plant, drones):
 def test_the_twin_follows_pybullet_with_lag_delay_and_pushes(cf2x):
     plant = Envelope(motor_lag=0.02, inertia=0.2).draw(np.random.default_rng(0), cf2x, np.ones(6)).plant(cf2x)
     ours, theirs = (fly(DSLPIDControl(gains="retuned"), pushed_course(plant, 6), each) for each in ("twin", "pybullet"))
+    for flights in (ours, theirs):
+        flights.states[:, 3:7] *= np.sign(flights.states[:, 6:7])  # q and −q are one attitude
     assert_allclose(ours.states, theirs.states, atol=1e-4)
 
 

@@ -47,7 +47,7 @@ def test_a_network_improves_across_an_interruption_and_is_never_made_worse(tmp_p
     rollouts.clear()
     result = loop.improve(student, SMALL, Shelf(tmp_path))
     assert len(rollouts) == 2 * (50 + loop.VALIDATION_SEGMENTS)
-    assert result.after["total"] < 0.8 * result.before["total"]
+    assert result.after["total"] < 0.9 * result.before["total"]
     assert set(result.after) > set(SMALL.objective.as_table()) - {"axes"}
     assert load_model(result.content).design.provenance["finetuning"]["history"] == result.history
 

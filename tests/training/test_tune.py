@@ -41,7 +41,7 @@ def test_the_best_trials_are_promoted_with_their_own_weights(lessons):
 
 
 def test_a_resumed_job_starts_where_the_last_ended_and_a_diverged_one_scores_infinity(lessons, smoke):
-    job = Job("a", lessons["lstm"], Network("lstm", (16,), dense_units=(16,)), smoke.training, 150)
+    job = Job("a", lessons["lstm"], Network("lstm", (16,), dense_units=(16,)), smoke.training, 600)
     first = job.run()
     assert replace(job, updates=0, weights=first.arrays).run().scores["loss"] == first.scores["loss"]
     assert first.scores["loss"] < 0.8 * replace(job, updates=0).run().scores["loss"]

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import read_array, read_header, reading_hdf5, write_header
+from quadmimic.base.hdf5 import read_array, read_header, reading_hdf5, write_array, writing_hdf5
 from quadmimic.base.recipes import locate
 from quadmimic.control import network
 from quadmimic.control.features import Features
@@ -51,16 +51,15 @@ class Design:
 
     def attach(self, keras_file: bytes) -> bytes:
         """A model file, from the `.h5` that Keras wrote."""
-        buffer = io.BytesIO(keras_file)
-        with h5py.File(buffer, "r+") as file:
-            group = write_header(
-                file, "model", FORMAT_VERSION,
-                airframe=self.airframe.as_table(), control_rate=self.rate, features=self.features.as_table(),
-                feature_names=self.features.names, motor_order=list(range(len(self.airframe.rotors))),
-                family=self.family, window=self.window, streaming=self.streaming, provenance=self.provenance,
-            )  # fmt: skip
+        buffer = io.BytesIO()
+        with writing_hdf5(
+            buffer, "model", FORMAT_VERSION, keras_file,
+            airframe=self.airframe.as_table(), control_rate=self.rate, features=self.features.as_table(),
+            feature_names=self.features.names, motor_order=list(range(len(self.airframe.rotors))),
+            family=self.family, window=self.window, streaming=self.streaming, provenance=self.provenance,
+        ) as file:  # fmt: skip
             for name, values in vars(self.scales).items():
-                group[name] = np.asarray(values, float)
+                write_array(file["quadmimic"], name, np.asarray(values, float))
         return buffer.getvalue()
 
 

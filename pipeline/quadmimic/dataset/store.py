@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import h5py
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import digest, read_array, read_header, reading_hdf5, write_atomically, write_header
+from quadmimic.base.files import digest, write_atomically
+from quadmimic.base.hdf5 import read_array, read_header, reading_hdf5, write_array, writing_hdf5
 from quadmimic.control.features import PAPER_STATES, TARGETS
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.maths import ARRAYS
@@ -73,16 +73,15 @@ class Dataset:
 
     def save(self, path: str | Path) -> None:
         buffer, lengths = io.BytesIO(), [len(flight) for flight in self.flights]
-        with h5py.File(buffer, "w") as file:
-            write_header(
-                file, "dataset", FORMAT_VERSION,
-                airframe=self.airframe.as_table(), control_rate=self.rate, provenance=self.provenance,
-                splits=list(self.splits), sources=[flight.source for flight in self.flights],
-            )  # fmt: skip
-            file["lengths"] = np.array(lengths, np.int64)
+        with writing_hdf5(
+            buffer, "dataset", FORMAT_VERSION,
+            airframe=self.airframe.as_table(), control_rate=self.rate, provenance=self.provenance,
+            splits=list(self.splits), sources=[flight.source for flight in self.flights],
+        ) as file:  # fmt: skip
+            write_array(file, "lengths", np.array(lengths, np.int64))
             for name, columns in self.columns().items():
-                file[name] = np.concatenate([getattr(flight, name) for flight in self.flights], dtype=np.float32)
-                file[name].attrs["columns"] = columns
+                values = np.concatenate([getattr(flight, name) for flight in self.flights], dtype=np.float32)
+                write_array(file, name, values, columns=columns)
         write_atomically(path, buffer.getvalue(), keep_previous=True)
 
     def frame(self) -> "pd.DataFrame":

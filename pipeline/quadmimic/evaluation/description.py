@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import kind_of
+from quadmimic.base.hdf5 import kind_of
 from quadmimic.control.model import Model, load_model
 from quadmimic.control.network import Convolution, Lstm
 from quadmimic.dataset.store import SPLITS, Dataset, load_dataset

@@ -14,21 +14,21 @@ def convert(graph: Graph) -> bytes:
     from quadmimic.physics.tensors import tf
 
     def step(*given: Any) -> dict[str, Any]:
-        tensors = dict(zip(graph.inputs.values(), given, strict=True))
-        for symbol in graph.symbols:  # a number is a row of one
+        tensors = {symbol: tf.reshape(row, [1, -1]) for symbol, row in zip(graph.inputs.values(), given, strict=True)}
+        for symbol in graph.symbols:  # each is [1, size], and a number [1, 1]
             operation = symbol.operation
             operands = [
-                tensors[x] if isinstance(x, Symbol) else np.array(x, np.float32, ndmin=1) for x in symbol.operands
+                tensors[x] if isinstance(x, Symbol) else np.array(x, np.float32, ndmin=2) for x in symbol.operands
             ]
             if operation in ("item", "slice"):
-                tensors[symbol] = tf.slice(operands[0], [symbol.operands[1]], [symbol.size or 1])
+                tensors[symbol] = tf.slice(operands[0], [0, symbol.operands[1]], [1, symbol.size or 1])
             elif operation in ("stack", "join"):
-                tensors[symbol] = tf.concat(operands, axis=0)
+                tensors[symbol] = tf.concat(operands, axis=1)
             elif operation == "matmul":
-                tensors[symbol] = tf.reshape(tf.reshape(operands[0], [1, -1]) @ operands[1], [-1])
+                tensors[symbol] = operands[0] @ operands[1]
             else:
                 tensors[symbol] = getattr(tf, operation.replace("arctan", "atan"))(*operands)
-        return {name: tensors[symbol] for name, symbol in graph.outputs.items()}
+        return {name: tf.reshape(tensors[symbol], [-1]) for name, symbol in graph.outputs.items()}
 
     signature = [tf.TensorSpec([symbol.size], tf.float32, name) for name, symbol in graph.inputs.items()]
     function = tf.function(step, autograph=False).get_concrete_function(*signature)

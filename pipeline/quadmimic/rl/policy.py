@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import read_header, reading_hdf5, write_header
+from quadmimic.base.hdf5 import read_header, reading_hdf5, writing_hdf5
 from quadmimic.control import network
 from quadmimic.control.model import read_layers
 from quadmimic.rl.task import Task
@@ -31,12 +30,10 @@ class Policy:
 
 
 def policy_file(keras_file: bytes, task: Task, training: dict[str, Any]) -> bytes:
-    buffer = io.BytesIO(keras_file)
-    with h5py.File(buffer, "r+") as file:
-        airframe = task.airframe.as_table()
-        write_header(
-            file, "policy", FORMAT_VERSION, task=task.name, control_rate=task.rate, airframe=airframe, training=training
-        )
+    buffer = io.BytesIO()
+    records = {"task": task.name, "control_rate": task.rate, "airframe": task.airframe.as_table(), "training": training}
+    with writing_hdf5(buffer, "policy", FORMAT_VERSION, keras_file, **records):
+        pass  # a policy has no arrays besides Keras's
     return buffer.getvalue()
 
 

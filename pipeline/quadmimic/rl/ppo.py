@@ -21,7 +21,6 @@ from quadmimic.training.settings import Reinforcement
 MAX_ROLLOUT = 4_000_000  # steps
 CHECKPOINT_ITERATIONS = 25
 CUT_SHORT = 0.001  # chance a step; or else episodes run in step, and a rollout sees one phase of them
-FINAL_EXPLORATION = 0.25  # of the first; by a schedule, as a learnt one collapses before the hard cases come
 
 
 def sized(task: Task, settings: Reinforcement) -> Reinforcement:
@@ -81,7 +80,8 @@ class Learner:
         return tf.stack(self.task.observe(TENSORS, worlds), axis=1)
 
     def _iteration(self, worlds: Any, seed: Any, progress: Any, learning_rate: Any) -> tuple[Any, dict]:
-        noise_size = self.task.sizes.exploration * FINAL_EXPLORATION**progress
+        first, last = self.task.sizes.exploration
+        noise_size = first * (last / first) ** progress
         worlds, record = self._rollout(worlds, seed, progress, noise_size)
         advantages, returns = self._advantages(record)
 

@@ -26,7 +26,8 @@ class Sizes(NamedTuple):
     horizon: int
     hidden: tuple[int, ...]
     discount: float
-    exploration: float  # standard deviation before the tanh, at the start
+    # Standard deviation before the tanh, first and last. A learnt one collapses before the hard cases come.
+    exploration: tuple[float, float]
 
 
 class Task(ABC):

@@ -55,7 +55,7 @@ class AviaryWorld(World):
                 for body, centre, force, torque in rows:
                     pybullet.applyExternalForce(body, -1, force, centre, pybullet.WORLD_FRAME, client)
                     pybullet.applyExternalTorque(body, -1, torque, pybullet.WORLD_FRAME, client)
-            seen = aviary.step(np.transpose(rpm))[0].T
+            seen: tuple = tuple(aviary.step(np.transpose(rpm))[0].T)
         self.state = Conventions().state(ARRAYS, seen[0:3], seen[3:7], seen[10:13], seen[13:16])
 
     def close(self) -> None:

@@ -28,7 +28,7 @@ MAX_LAG = 0.2  # s
 BAND = (0.5, 8.0)  # Hz. Below it a closed loop's commands answer slow disturbances; above it is noise.
 CHARGE_SECONDS = 1.0  # of smoothing, which parts the battery's charge from its sag under each command
 TRUSTED_FIT = 0.8  # R² from which a torque gain is taken for more than feedback's echo
-MIN_SPEED = 0.15  # m/s, root mean square, to see drag at
+MIN_SPEED = 0.05  # m/s, root mean square, to see drag at
 WIDE = Uncertainty(thrust=0.3, torque=0.5, motor_lag=0.05, drag=1.0)
 
 
@@ -121,7 +121,8 @@ def fit_thrust(motions: Sequence[Motion], in_pwm: bool) -> Thrust:
 
 
 def r_squared(predicted: np.ndarray, measured: np.ndarray) -> float:
-    return float(1 - np.sum((measured - predicted) ** 2) / (np.sum((measured - measured.mean()) ** 2) + 1e-30))
+    """0 for a signal that does not move."""
+    return float(1 - (np.mean((measured - predicted) ** 2) + 1e-9) / (measured.var() + 1e-9))
 
 
 def thrust_r_squared(thrust: Thrust, motions: Sequence[Motion]) -> float:
@@ -166,7 +167,7 @@ def identify(motions: Sequence[Motion], base: Airframe, in_pwm: bool) -> Identif
         changes |= {name: factor * getattr(base, name) for name in ("thrust_coefficient", "torque_coefficient")}
         changes["max_rpm"] = max(base.max_rpm, max(float(each.drive.max()) for each in motions))
 
-    changes["linear_drag"], spread["drag"] = _drag(motions, parts, thrust, base, findings)
+    changes["linear_drag"], spread["drag"] = _drag(motions, parts, [thrust, *thrusts], base, findings)
     changes["inertia"], spread["torque"] = _inertia(motions, parts, thrust, base, findings)
     uncertainty = Uncertainty(
         **{name: round(float(min(value, getattr(WIDE, name))), 4) for name, value in spread.items()}
@@ -180,29 +181,35 @@ def identify(motions: Sequence[Motion], base: Airframe, in_pwm: bool) -> Identif
 
 
 def _drag(
-    motions: Sequence[Motion], parts: Sequence[Motion], thrust: Thrust, base: Airframe, findings: list[str]
+    motions: Sequence[Motion], parts: Sequence[Motion], thrusts: Sequence[Thrust], base: Airframe, findings: list[str]
 ) -> tuple[tuple, float]:
-    def horizontal(some: Sequence[Motion]) -> tuple[float, float]:
-        velocity, force = (np.hstack([getattr(each, name)[:2] for each in some]) for name in ("velocity", "force"))
-        velocity = velocity - velocity.mean(axis=1, keepdims=True)  # which also takes out a tilted sensor
-        return max(0.0, float(-np.sum(velocity * force) / (np.sum(velocity**2) + 1e-30))), float(
-            np.sqrt(2) * velocity.std()
+    """`thrusts` are the fits to all the motions, and then to each part."""
+    speeds = np.hstack([each.velocity for each in motions]).std(axis=1)
+    horizontal = [_horizontal_drag(some) for some in (motions, *([part] for part in parts))]
+    drags, shares = [], []
+    for name, (drag, *of_parts), speed, stock in (
+        ("horizontal", horizontal, speeds[:2].max(), base.linear_drag[0]),
+        ("vertical", [each.drag for each in thrusts], speeds[2], base.linear_drag[2]),
+    ):
+        spread = 2 * float(np.std(of_parts))
+        determined = speed > MIN_SPEED and spread < drag and drag > 0.01
+        findings.append(
+            f"Drag, {name}: {drag:.3f} ± {spread:.3f}/s."
+            if determined
+            else f"Not determined: {name} drag, as the logs show none plainly. Kept the base's."
         )
+        drags.append(round(drag, 4) if determined else stock)
+        shares.append(spread / max(drag, 1e-3) if determined else WIDE.drag)
+    return (drags[0], *drags), shares[0]
 
-    drag, speed = horizontal(motions)
-    climbs = np.hstack([each.velocity[2] for each in motions]).std() > MIN_SPEED
-    vertical = round(thrust.drag, 4) if climbs else base.linear_drag[2]
-    findings.append(
-        f"Vertical drag: {vertical:.3f}/s." if climbs else "Not determined: vertical drag, as the drone hardly climbs."
+
+def _horizontal_drag(motions: Sequence[Motion]) -> float:
+    velocity, force, (p, q) = (
+        np.hstack([getattr(each, name)[:2] for each in motions]) for name in ("velocity", "force", "rates")
     )
-    if speed < MIN_SPEED:
-        findings.append("Not determined: horizontal drag, as the drone hardly moves. Kept the base's.")
-        return (*base.linear_drag[:2], vertical), WIDE.drag
-    spread = 2 * np.std(
-        [each for each, its_speed in (horizontal([part]) for part in parts) if its_speed > MIN_SPEED / 2] or [0]
-    )
-    findings.append(f"Horizontal drag: {drag:.3f} ± {spread:.3f}/s.")
-    return (round(drag, 4), round(drag, 4), vertical), float(spread / max(drag, 1e-3))
+    # Thrust leaks sideways while the body turns if the attitude is logged a moment off, and always if a sensor tilts.
+    causes = [(each - each.mean(axis=1, keepdims=True)).ravel() for each in (-velocity, np.array([q, -p]))]
+    return max(0.0, float(np.linalg.lstsq(np.transpose(causes), force.ravel(), rcond=None)[0][0]))
 
 
 def _inertia(

@@ -1,6 +1,7 @@
 """From logs as they were recorded to distinct stretches of flight whose units have been checked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ MIN_SECONDS = 2.0
 CLEARANCE = 0.08  # m above where the drone rested
 STOPPED = 0.25  # of the usual command; below it the motors are idling
 FINGERPRINT_ROWS = 8
+STILL = 0.02  # m/s or rad/s; slower motion says nothing about units
 
 
 def read_flights(
@@ -40,7 +42,8 @@ def read_flights(
         if len(shared) > len(prints) / 4:
             say(f"{log.name}: dropped, as it repeats {max(sorted(set(shared)), key=shared.count)}.")
         elif stretches:
-            _check_units(max(stretches, key=lambda stretch: len(stretch.time)), airframe)
+            stretches = _in_the_right_frame(stretches, say)
+            _check_units(_longest(stretches), airframe)
             seen.update(dict.fromkeys(prints, log.name))
             flights.append(stretches)
     if not flights:
@@ -87,19 +90,22 @@ def _check_units(log: Log, airframe: Airframe) -> None:
             "Check the quaternion's order, angle_unit and z_axis in the column map."
         )
     moved, turned = np.gradient(log.states[:3], log.time, axis=1), body_rates_from(log.states[3:7], log.time)
-    _agree(
-        log, "velocity", "position", log.states[7:10], moved, [to_body(axes, tuple(moved))], "length_unit and time_unit"
-    )
-    frames = [to_world(axes, tuple(turned)), to_body(axes, tuple(turned))]
-    _agree(
-        log,
-        "angular velocity",
-        "attitude",
-        log.states[10:],
-        turned,
-        frames,
-        "angular_velocity_unit, angle_unit and the quaternion's order",
-    )
+    if _fits_better(log, np.array(to_world(axes, state.velocity)), log.states[7:10], moved):
+        raise QuadmimicError(
+            f"{log.name}: the velocity is in the body's frame, going by the position. Leave it out of the column map."
+        )
+    for signal, logged, source, derived, keys in (
+        ("velocity", log.states[7:10], "position", moved, "length_unit and time_unit"),
+        ("angular velocity", log.states[10:], "attitude", turned, "angular_velocity_unit, angle_unit and quaternion"),
+    ):
+        logged, derived = _smoothed(log, logged), _smoothed(log, derived)
+        if max(logged.std(), derived.std()) > STILL and np.linalg.norm(logged - derived) > 0.7 * np.linalg.norm(
+            derived
+        ):
+            raise QuadmimicError(
+                f"{log.name}: the {signal} does not match the change in {source}; it is "
+                f"{logged @ derived / (derived @ derived + 1e-12):.3g} times it. Check {keys} in the column map."
+            )
     if np.median(np.linalg.norm(moved, axis=0)) > 40:
         raise QuadmimicError(f"{log.name}: the drone mostly flies at over 40 m/s. Check length_unit in the column map.")
 
@@ -115,27 +121,34 @@ def _check_units(log: Log, airframe: Airframe) -> None:
         raise QuadmimicError(f"{log.name}: the accelerometer's z is not near 1 g in flight. Check accelerometer_unit.")
 
 
-def _agree(
-    log: Log, signal: str, source: str, logged: np.ndarray, derived: np.ndarray, other_frames: list, keys: str
-) -> None:
-    """Refuse a rate that is not the change of its source. Both are averaged over 0.1 s against noise."""
+def _in_the_right_frame(stretches: list[Log], say: Say) -> list[Log]:
+    """Logs and their documents often disagree on whether angular velocity is the body's or the world's."""
+
+    def turned(log: Log, turn: Callable) -> Log:
+        rates = turn(frame(log.state.quaternion), log.state.body_rates)
+        return replace(log, states=np.vstack([log.states[:10], rates]))
+
+    log = _longest(stretches)
+    derived = body_rates_from(log.states[3:7], log.time)
+    for turn, name in ((to_body, "world"), (to_world, "body")):
+        if _fits_better(log, turned(log, turn).states[10:], log.states[10:], derived):
+            say(f"{log.name}: read the angular velocity in the {name} frame, as the attitude shows it to be.")
+            return [turned(each, turn) for each in stretches]
+    return stretches
+
+
+def _fits_better(log: Log, other: np.ndarray, logged: np.ndarray, derived: np.ndarray) -> bool:
+    """Whether `other` is plainly nearer than `logged` to the rate that was `derived` by differencing."""
+    its_misfit, misfit = (np.linalg.norm(_smoothed(log, each - derived)) for each in (other, logged))
+    derived = _smoothed(log, derived)
+    return bool(derived.std() > STILL and misfit > 0.05 * np.linalg.norm(derived) and its_misfit < 0.5 * misfit)
+
+
+def _smoothed(log: Log, values: np.ndarray) -> np.ndarray:
+    """The means of [3, rows] over each 0.1 s, against noise, in one row."""
     width = max(1, round(0.1 / log.period))
+    return values[:, : values.shape[1] // width * width].reshape(3, -1, width).mean(axis=2).ravel()
 
-    def smooth(values: np.ndarray) -> np.ndarray:
-        values = np.asarray(values)
-        return values[:, : values.shape[1] // width * width].reshape(3, -1, width).mean(axis=2).ravel()
 
-    logged, derived = smooth(logged), smooth(derived)
-    if max(logged.std(), derived.std()) < 0.02:  # too still to tell
-        return
-    misfit, size = np.linalg.norm(logged - derived), np.linalg.norm(derived) + 1e-12
-    if misfit > 0.2 * size and min(np.linalg.norm(logged - smooth(other)) for other in other_frames) < 0.6 * misfit:
-        raise QuadmimicError(
-            f"{log.name}: the {signal} is in the other frame, body or world, going by the {source}. "
-            "Correct angular_velocity_frame, or leave the columns out of the column map."
-        )
-    if misfit > 0.7 * size:
-        raise QuadmimicError(
-            f"{log.name}: the {signal} does not match the change in {source}; it is "
-            f"{logged @ derived / size**2:.3g} times it. Check {keys} in the column map."
-        )
+def _longest(stretches: list[Log]) -> Log:
+    return max(stretches, key=lambda stretch: len(stretch.time))

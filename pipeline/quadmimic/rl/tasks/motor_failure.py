@@ -32,7 +32,9 @@ class World(NamedTuple):
 class MotorFailure(Task):
     name, airframe, rate = "motor-failure", load_airframe("octocopter"), 100
     observations, draws = 16, 14
-    sizes = Sizes(iterations=1000, environments=512, horizon=64, hidden=(64, 64), discount=0.985, exploration=0.35)
+    sizes = Sizes(
+        iterations=1000, environments=512, horizon=64, hidden=(64, 64), discount=0.98, exploration=(0.35, 0.15)
+    )
     plant = Plant(airframe, floor=False)
 
     def reset(self, xp: Maths, draws: Sequence[Number], progress: Number) -> World:

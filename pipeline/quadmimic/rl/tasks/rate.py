@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import load_airframe
-from quadmimic.physics.maths import ZERO, Maths, Number, Rotors, Vector, add, dot, multiply, scale, subtract
+from quadmimic.physics.maths import Maths, Number, Rotors, Vector, add, dot, multiply, scale, subtract
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.state import State
 from quadmimic.rl.task import FINISHED, Sizes, Task, Transition, flag
@@ -16,7 +16,7 @@ DEGREE = math.pi / 180
 GYRO_BIAS = scale((-0.071, 0.64, 0.29), DEGREE)  # rad/s, the paper's
 GYRO_NOISE = scale((0.14, 0.14, 0.13), DEGREE)
 STEP_SPREAD = 100 * DEGREE
-WAIT, HOLD, TRAINING_HOLD = 20, 2000, 180  # steps; a short hold packs more transients into a rollout
+WAIT, HOLD, TRAINING_HOLD = 20, 2000, 200  # steps; a short hold packs more transients into a rollout
 WEIGHTS = {"track": 0.5, "smooth": 0.02, "min_command": 0.01, "overactuation": 0.02, "lazy": 0.5}
 
 
@@ -26,6 +26,7 @@ class World(NamedTuple):
     goal: Vector
     hold: Number
     steps: Number
+    end: Number
     error: Vector  # as the gyro has it
     error_change: Vector
     action: Rotors
@@ -33,17 +34,25 @@ class World(NamedTuple):
 
 class Rate(Task):
     name, airframe, rate = "rate", load_airframe("racer"), 1000
-    observations, draws, noises = 6, 6, 3
-    sizes = Sizes(iterations=700, environments=256, horizon=128, hidden=(32, 32), discount=0.97, exploration=0.5)
+    observations, draws, noises = 6, 7, 3
+    sizes = Sizes(
+        iterations=1200, environments=256, horizon=128, hidden=(32, 32), discount=0.97, exploration=(0.5, 0.15)
+    )
     plant = Plant(airframe, floor=False)
 
     def reset(self, xp: Maths, draws: Sequence[Number], progress: Number) -> World:
         # Box and Muller's transform, from uniform draws to normal ones.
         x, y, z = (
-            xp.sqrt(-2.0 * xp.log(1.0 - u)) * xp.cos(math.tau * v) for u, v in zip(draws[:3], draws[3:], strict=True)
+            xp.sqrt(-2.0 * xp.log(1.0 - u)) * xp.cos(math.tau * v) for u, v in zip(draws[:3], draws[3:6], strict=True)
         )
-        hold = xp.where(progress < FINISHED, float(TRAINING_HOLD), float(HOLD))
-        return World(ZERO, self.plant.hover, scale((x, y, z), STEP_SPREAD), hold, 0.0, ZERO, ZERO, (0.0,) * 4)
+        goal = scale((x, y, z), STEP_SPREAD)
+        # A training episode is one step, out or back. One that could not be seen coming would only blur the values.
+        training = flag(xp, progress < FINISHED)
+        back = training * flag(xp, draws[6] < 0.5)
+        steps = training * WAIT + back * HOLD
+        end = xp.where(training > 0.5, steps + TRAINING_HOLD, float(WAIT + 2 * HOLD))
+        error = scale(goal, training - 2.0 * back)
+        return World(scale(goal, back), self.plant.hover, goal, float(HOLD), steps, end, error, error, (0.0,) * 4)
 
     def target(self, xp: Maths, world: World) -> Vector:
         return scale(world.goal, flag(xp, world.steps > WAIT - 0.5) * flag(xp, world.steps < WAIT + world.hold - 0.5))
@@ -72,7 +81,7 @@ class Rate(Task):
             after._replace(error=error, error_change=subtract(error, world.error)),
             {name: WEIGHTS[name] * value for name, value in terms.items()},
             failed=0.0,
-            out_of_time=flag(xp, after.steps > WAIT + 2 * world.hold - 0.5),
+            out_of_time=flag(xp, after.steps > world.end - 0.5),
         )
 
     def sense(self, xp: Maths, world: World) -> tuple[Number, ...]:

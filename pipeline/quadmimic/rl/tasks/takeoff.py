@@ -25,7 +25,7 @@ class World(NamedTuple):
 class Takeoff(Task):
     name, airframe, rate = "takeoff", load_airframe("x2"), 100
     observations, draws = 12, 6
-    sizes = Sizes(iterations=500, environments=512, horizon=64, hidden=(64, 64), discount=0.99, exploration=0.3)
+    sizes = Sizes(iterations=600, environments=512, horizon=64, hidden=(64, 64), discount=0.98, exploration=(0.4, 0.2))
     plant = Plant(airframe)
 
     def reset(self, xp: Maths, draws: Sequence[Number], progress: Number) -> World:

@@ -18,6 +18,7 @@ PATH_SCALE, PATH_TIME_WEIGHT, PATH_EFFORT = 0.2, 0.15, 0.15
 LONGEST_TIME_WEIGHT = 0.8  # s
 HARMONICS = 4
 SPARE = 0.85  # of the airframe's thrust that a task may count on
+CRUISE_SPEED = 2.5  # m/s; under the features' limit, past which all speeds look alike
 ASTRAY = 6.0  # m further from the target than at the segment's start
 
 
@@ -35,6 +36,7 @@ class Segment(NamedTuple):
     importance: Any  # of the errors
     effort_weight: Any
     lowest: Any  # m: the height below which the drone is sinking
+    fastest: Any  # m/s: the speed, beside the target's, above which it is speeding
     seed: Any  # [2] int32, of the sensors' noise
 
 
@@ -89,6 +91,7 @@ class Episodes:
             importance,
             np.where(on_path, PATH_EFFORT, np.sqrt(0.2 / scale) * importance),
             np.minimum(states[2], targets[:, 2].min(axis=0)) - np.where(tumbling, 1.5, 0.15),
+            np.where(tumbling, 2.0, 1.0) * CRUISE_SPEED,
             None,
         )  # fmt: skip
         single = (Draws(*map(np.float32, x)) if isinstance(x, Draws) else np.float32(x) for x in segment[:-1])

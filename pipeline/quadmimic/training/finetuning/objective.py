@@ -33,6 +33,7 @@ def terms(weights: Objective, segment: Segment, states: Any, commands: Any) -> d
     emphasis *= segment.importance
     size = tf.sqrt(tf.reduce_sum(errors * errors, axis=1) + 1e-12)
     past = tf.nn.relu(-tf.reduce_sum(errors * segment.direction, axis=1))
+    speed = tf.sqrt(tf.reduce_sum(tf.square(states[:, 7:10] - segment.targets[:, 4:]), axis=1) + 1e-12)
     per_step = {
         "error": emphasis * segment.time_weights * 2 * _soft_abs(size, 1.0),
         "settling": emphasis * segment.time_weights * _soft_abs(size, 0.005),
@@ -41,5 +42,6 @@ def terms(weights: Objective, segment: Segment, states: Any, commands: Any) -> d
         "smoothness": tf.reduce_mean(tf.square(commands[1:] - commands[:-1]), axis=1),
         "tilt": tf.nn.relu(0.5 - up[2]),
         "sinking": _soft_abs(tf.nn.relu(segment.lowest - state.position[2]), 0.3),
+        "speeding": _soft_abs(tf.nn.relu(speed - segment.fastest), 0.3),
     }
     return {name: getattr(weights, name) * tf.reduce_mean(values) for name, values in per_step.items()}

@@ -20,6 +20,7 @@ class Objective(Settings):
     smoothness: float = option(0.05, "squared change of the commands")
     tilt: float = option(0.05, "leaning past 60°")
     sinking: float = option(0.3, "dropping below both the start and the target")
+    speeding: float = option(0.6, "nearing a far target faster than the drone can see or stop")
     axes: tuple[float, float, float, float] = option((1.0, 1.0, 3.0, 3.0), "of x, y, z and yaw, in the first three")
 
 

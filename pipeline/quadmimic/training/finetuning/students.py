@@ -95,7 +95,9 @@ class GainsStudent:
         self.variables = [keras.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype="float32")]
 
     def limber_up(self) -> None:
-        """Gains have nothing to loosen."""
+        """The stock attitude loop chatters at low rates, and gradients through chatter are noise."""
+        if self._tuning.gains == dslpid.Gains():
+            self.variables[0].assign_add(np.log(STARTING_GAIN) * np.repeat([[0, 0], [1, 1]], 3, axis=0))
 
     def rest(self, start: State, batch: int) -> Any:
         return as_tensors(dslpid.Memory(angles=euler_angles(TENSORS, frame(start.quaternion))), batch)
