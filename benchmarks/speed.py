@@ -22,6 +22,7 @@ from quadmimic import DSLPIDControl, NNControl
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.physics.plant import Plant
 
+os.environ["SCIPY_ARRAY_API"] = "1"  # crazyflow needs this before SciPy is imported
 MODELS = ("imitation", "agile", "robust")
 AIRFRAME = load_airframe("cf2x")
 HAS_AVIARY = bool(find_spec("gym_pybullet_drones"))

@@ -4,6 +4,7 @@ pip install rotorpy crazyflow
 python examples/other_simulators.py [rotorpy] [crazyflow]
 """
 
+import os
 import sys
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from quadmimic import NNControl, check_simulator
 from quadmimic.simulation.signals import lemniscate
 
+os.environ["SCIPY_ARRAY_API"] = "1"  # crazyflow needs this before RotorPy imports SciPy
 RATE, HEIGHT, FREQUENCY = 240, 50.0, 0.1  # Hz, m and Hz
 
 
@@ -33,17 +35,17 @@ class RotorPy:
 
 
 class Crazyflow:
-    """Its default drone, the Crazyflie 2.1 Brushless, with rotor speeds as the input."""
+    """Its Crazyflie 2.x, with rotor speeds as the input."""
 
     def __init__(self):
         from crazyflow import Sim
 
-        self.sim = Sim(dynamics="first_principles", control="rotor_vel", freq=2 * RATE)
+        self.sim = Sim(drone="cf2x_L250", dynamics="first_principles", control="rotor_vel", freq=2 * RATE)
 
     def reset(self):
         self.sim.reset()
         states = self.sim.data.states
-        aloft = states.replace(pos=states.pos.at[..., 2].set(HEIGHT), rotor_vel=states.rotor_vel + 16_000)
+        aloft = states.replace(pos=states.pos.at[..., 2].set(HEIGHT), rotor_vel=states.rotor_vel + 19_500)
         self.sim.data = self.sim.data.replace(states=aloft)
         return self.reading()
 

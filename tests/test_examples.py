@@ -1,5 +1,7 @@
 import runpy
+import subprocess
 import sys
+from importlib.util import find_spec
 
 import pandas as pd
 import pytest
@@ -22,10 +24,11 @@ def test_ctrl_aviary(root, capsys):
 
 
 @pytest.mark.parametrize("simulator", ["rotorpy", "crazyflow"])
-def test_other_simulators(root, simulator, monkeypatch):
-    pytest.importorskip(simulator)
-    monkeypatch.setattr(sys, "argv", ["", simulator])
-    assert runpy.run_path(root / "examples/other_simulators.py")["laps"].max() < 0.05
+def test_other_simulators(root, simulator):
+    if not find_spec(simulator):
+        pytest.skip(f"{simulator} is not installed")
+    printed = subprocess.check_output([sys.executable, root / "examples/other_simulators.py", simulator], text=True)
+    assert float(printed.split("largest")[1].split()[0]) < 0.05
 
 
 def test_custom_scenario(root):

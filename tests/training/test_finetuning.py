@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,7 +10,7 @@ from quadmimic.base.checkpoints import Shelf
 from quadmimic.control.features import Features
 from quadmimic.control.model import load_model
 from quadmimic.training.finetuning import finetune, loop
-from quadmimic.training.finetuning.settings import Finetuning
+from quadmimic.training.finetuning.settings import EXTRA_FEATURES, Finetuning
 from quadmimic.training.finetuning.students import NetworkStudent
 
 SMALL = Finetuning(updates=150, gain_updates=30, batch=16, segment=0.75)
@@ -18,7 +20,7 @@ SMALL = Finetuning(updates=150, gain_updates=30, batch=16, segment=0.75)
 def test_widening_starts_from_the_same_behaviour(random_model, hover, family):
     model, _ = random_model(Network(family, (6,), (5,), (7,)), Features(last_command=family == "ann_feedback"))
     model.design.scales.input_offset[:] = 0
-    widened = load_model(NetworkStudent(model, SMALL).file({}))
+    widened = load_model(NetworkStudent(model, replace(SMALL, widen=EXTRA_FEATURES)).file({}))
     assert len(widened.design.features.names) == 23
     before, after = NNControl(model), NNControl(widened)
     for speed in np.linspace(0, 1, 12):

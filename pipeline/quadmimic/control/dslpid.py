@@ -34,6 +34,7 @@ PWM_RANGE = (20_000, 65_535)
 MAX_TORQUE_PWM = 3200.0
 POSITION_INTEGRAL_LIMITS = (2.0, 2.0, VERTICAL_INTEGRAL_LIMIT)  # m·s
 ATTITUDE_INTEGRAL_LIMITS = (1.0, 1.0, 1500.0)  # rad·s
+LEAST_LIFT = 0.3  # of the weight; its rotors cannot go below 0.43 in any case
 MAX_DIFFERENTIAL = 0.2  # of hover speed: what one axis may take from another airframe's rotors
 
 
@@ -60,10 +61,9 @@ class Pid:
 
     airframe: Airframe
     gains: Gains
-    limits: Limits | None
+    limits: Limits | None  # None is stock DSLPID
     max_torque: Vector  # rpm
     rpm_range: tuple[float, float]
-    least_lift: float | None = None  # N; stock DSLPID has none, and tries to turn over to descend fast
 
     @classmethod
     def for_airframe(cls, airframe: Airframe, gains: Gains, limits: Limits | None = None) -> "Pid":
@@ -91,8 +91,8 @@ class Pid:
         thrust = xp.maximum(dot(force, axes[2]), 1e-30)
         collective = xp.sqrt(thrust / (len(airframe.rotors) * airframe.thrust_coefficient))
 
-        if self.least_lift is not None:
-            force = (x, y, xp.maximum(force[2], self.least_lift))
+        if self.limits:  # or else it tries to turn over to descend fast
+            force = (x, y, xp.maximum(force[2], LEAST_LIFT * airframe.mass * GRAVITY))
         turn = _attitude_error(xp, axes, force, yaw)
         turn_integral = _clamp(xp, add(memory.attitude_integral, scale(turn, dt)), ATTITUDE_INTEGRAL_LIMITS)
         roll, pitch, yaw_change = subtract(angles, memory.angles or angles)

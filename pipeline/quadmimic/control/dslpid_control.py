@@ -30,7 +30,7 @@ class Tuning(Settings):
     attitude_p: Triple = option(Gains().attitude_p, "PWM/rad")
     attitude_i: Triple = option(Gains().attitude_i, "PWM/(rad·s)")
     attitude_d: Triple = option(Gains().attitude_d, "PWM·s/rad")
-    limited: bool = option(True, "whether errors are limited as a network's are")
+    limited: bool = option(True, "whether errors are limited as a network's are, and it stays upright to descend")
     limits: Limits = option(Limits(), "")
 
     @property

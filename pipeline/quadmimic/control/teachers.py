@@ -14,14 +14,12 @@ from quadmimic.control.dslpid_control import DSLPIDControl
 from quadmimic.control.interface import AnyController, Controller
 from quadmimic.control.tracking import Limits, track_position
 from quadmimic.physics import twin
-from quadmimic.physics.airframe import GRAVITY, Airframe, substeps
+from quadmimic.physics.airframe import Airframe, substeps
 from quadmimic.physics.maths import ARRAYS, Maths, Rotors, add, scale, subtract
 from quadmimic.physics.plant import Plant, rotor_effort, wrench
 from quadmimic.physics.replay import Replayed
 from quadmimic.physics.rotations import euler_angles, frame, spin
 from quadmimic.physics.state import State, Target
-
-LEAST_LIFT = 0.3  # of the weight; its rotors cannot go below 0.43 in any case
 
 
 class SmoothTeacher(Controller):
@@ -33,8 +31,7 @@ class SmoothTeacher(Controller):
 
     def __init__(self, airframe: Airframe, rate: int, limits: Limits) -> None:
         self.rate: int = rate
-        pid = Pid.for_airframe(airframe, Gains(), limits)
-        self._pid, self._limits = replace(pid, least_lift=LEAST_LIFT * airframe.mass * GRAVITY), limits
+        self._pid, self._limits = Pid.for_airframe(airframe, Gains(), limits), limits
         self._plant = Plant(replace(airframe, motor_lag=0.0))  # rotor speeds are not in the state
         super().__init__(airframe, None)
 

@@ -37,7 +37,6 @@ def files(model: Model, hover_pwm: float | None, airframe: str | Path | None) ->
             f"The hover PWM must be from {HOVER_PWM_RANGE[0]:,} to {HOVER_PWM_RANGE[1]:,}, not {hover_pwm:,.6g}. "
             "It is the mean of the logged motor.m1 to motor.m4 in a steady hover."
         )
-    return {
-        f"crazyflie/{name}": render(name, hover_pwm=hover_pwm, idle=idle)
-        for name in ("controller_quadmimic.c", "Kbuild", "app-config")
-    }
+    # The glue has a folder of its own, so that `cc *.c` still builds the self-test.
+    names = ("crazyflie/controller_quadmimic.c", "Makefile", "Kbuild", "oot-config")
+    return {name: render(Path(name).name, hover_pwm=hover_pwm, idle=idle) for name in names}

@@ -24,7 +24,7 @@ CUT_SHORT = 0.001  # chance a step; or else episodes run in step, and a rollout 
 
 
 def sized(task: Task, settings: Reinforcement) -> Reinforcement:
-    names = ("iterations", "environments", "horizon")
+    names = ("iterations", "environments", "horizon", "gae_lambda")
     settings = replace(settings, **{name: getattr(settings, name) or getattr(task.sizes, name) for name in names})
     if settings.environments % settings.minibatches:
         raise QuadmimicError(

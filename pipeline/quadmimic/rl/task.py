@@ -28,6 +28,7 @@ class Sizes(NamedTuple):
     discount: float
     # Standard deviation before the tanh, first and last. A learnt one collapses before the hard cases come.
     exploration: tuple[float, float]
+    gae_lambda: float = 0.95
 
 
 class Task(ABC):

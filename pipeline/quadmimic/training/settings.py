@@ -46,11 +46,11 @@ class Reinforcement(Settings):
     """PPO. Each task has its own sizes, which a 0 here leaves alone."""
 
     seed: int = option(0, "of weights and episodes", high=2**31 - 1)
-    iterations: int = option(0, "rollouts, each followed by its updates", 0, 1e6)
-    environments: int = option(0, "that run at once", 0, 65_536)
-    horizon: int = option(0, "steps of each in one rollout", 0, 4096)
+    iterations: int = option(0, "rollouts, each followed by its updates; 0 is the task's own", 0, 1e6)
+    environments: int = option(0, "that run at once; likewise", 0, 65_536)
+    horizon: int = option(0, "steps of each in one rollout; likewise", 0, 4096)
     epochs: int = option(4, "passes over a rollout", 1, 100)
     minibatches: int = option(8, "in each pass", 1, 1024)
     learning_rate: float = option(0.002, "of Adam, at its peak", 1e-7, 1)
     clip: float = option(0.2, "on the probability ratio", 0.01, 1)
-    gae_lambda: float = option(0.95, "of the advantage estimate", 0, 1)
+    gae_lambda: float = option(0.0, "of the advantage estimate; 0 is the task's own", 0, 1)

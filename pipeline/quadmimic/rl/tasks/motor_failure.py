@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import GRAVITY, load_airframe
-from quadmimic.physics.maths import Maths, Number, Rotors, length, limit_length, multiply, scale
-from quadmimic.physics.plant import Plant, rotor_effort
+from quadmimic.physics.maths import Maths, Number, Rotors, Vector, add, length, limit_length, multiply, scale
+from quadmimic.physics.plant import Plant, Push, rotor_effort
 from quadmimic.physics.rotations import frame, from_euler, to_body, up_axis
 from quadmimic.physics.state import State
 from quadmimic.rl.task import FINISHED, Sizes, Task, Transition, flag, spread
 
 MAX_DISTANCE, MIN_UPRIGHT = 1.0, 0.5  # m, and the cosine of 60°
 SURVIVAL_STEPS, TRAINING_STEPS = 1000, 300  # after the failure
-TRAINING_LOAD = 0.5  # of the mass, at most
+TRAINING_LOAD = 0.7  # of the mass, at most
+TRAINING_TORQUE = (0.35, 0.35, 0.025)  # N·m, at most
 LATEST_FAILURE = 100  # steps
 HOVER_PHASE, SINGLE_PHASE = 0.04, 0.15  # of the training
 WEIGHTS = {"alive": 1.0, "distance": 0.4, "yaw_rate": 0.35, "wobble": 0.02, "effort": 0.02}
@@ -26,12 +27,13 @@ class World(NamedTuple):
     until_failure: Number  # steps
     steps_after: Number  # that the episode lasts
     mass_factor: Number
+    torque: Vector  # N·m, steady
     shortfall: tuple  # thrust and three torques: what was felt, less what whole motors would have given
 
 
 class MotorFailure(Task):
     name, airframe, rate = "motor-failure", load_airframe("octocopter"), 100
-    observations, draws = 16, 14
+    observations, draws = 16, 17
     sizes = Sizes(
         iterations=1000, environments=512, horizon=64, hidden=(64, 64), discount=0.98, exploration=(0.35, 0.15)
     )
@@ -49,24 +51,29 @@ class MotorFailure(Task):
             spread(draws[4:7], 0.15),
             from_euler(xp, roll, pitch, 0.0),
             spread(draws[7:10], 0.2),
-            (0.0, 0.0, spread(draws[12:], 0.2)[0]),
+            (0.0, 0.0, spread(draws[12:13], 0.2)[0]),
         )
         steps = xp.where(progress < FINISHED, float(TRAINING_STEPS), float(SURVIVAL_STEPS))
-        # A load in training leaves as little thrust to spare as a third failure would.
-        load = 1.0 + TRAINING_LOAD * draws[13] * flag(xp, progress < FINISHED)
+        # A lopsided load in training leaves as little thrust to spare as a third failure would.
+        training = flag(xp, progress < FINISHED)
+        load, torque = (
+            1.0 + TRAINING_LOAD * draws[13] * training,
+            multiply(spread(draws[14:], training), TRAINING_TORQUE),
+        )
         drone = twin.launch(self.plant, start, old_frame=False)
-        return World(drone, doomed, xp.floor(LATEST_FAILURE * draws[3]), steps, load, (0.0,) * 4)
+        return World(drone, doomed, xp.floor(LATEST_FAILURE * draws[3]), steps, load, torque, (0.0,) * 4)
 
     def step(self, xp: Maths, world: World, action: Rotors, noise: Sequence[Number]) -> Transition:
         struck = flag(xp, world.until_failure < 0.5)
         plant = replace(
             self.plant, mass_factor=world.mass_factor, strengths=tuple(1.0 - struck * each for each in world.doomed)
         )
-        drone = twin.step(xp, plant, world.drone, self.rpm(action), self.rate)
+        drone = twin.step(xp, plant, world.drone, self.rpm(action), self.rate, Push(torque=world.torque))
         state = drone.state
         # An accelerometer and a gyro feel the first; a model of the motors' lag gives the second.
         felt, expected = rotor_effort(plant, drone.speeds), rotor_effort(self.plant, drone.speeds)
-        shortfall = tuple(a - b for a, b in zip(felt, expected, strict=True))
+        thrust, roll, pitch, yaw = (a - b for a, b in zip(felt, expected, strict=True))
+        shortfall = (thrust, *add((roll, pitch, yaw), world.torque))
 
         distance, (p, q, r) = length(xp, state.position), state.body_rates
         terms = {

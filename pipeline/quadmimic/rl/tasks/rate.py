@@ -17,7 +17,7 @@ GYRO_BIAS = scale((-0.071, 0.64, 0.29), DEGREE)  # rad/s, the paper's
 GYRO_NOISE = scale((0.14, 0.14, 0.13), DEGREE)
 STEP_SPREAD = 100 * DEGREE
 WAIT, HOLD, TRAINING_HOLD = 20, 2000, 200  # steps; a short hold packs more transients into a rollout
-WEIGHTS = {"track": 0.5, "smooth": 0.02, "min_command": 0.01, "overactuation": 0.02, "lazy": 0.5}
+WEIGHTS = {"track": 0.5, "smooth": 0.002, "min_command": 0.01, "overactuation": 0.002, "lazy": 0.5}
 
 
 class World(NamedTuple):
@@ -36,7 +36,13 @@ class Rate(Task):
     name, airframe, rate = "rate", load_airframe("racer"), 1000
     observations, draws, noises = 6, 7, 3
     sizes = Sizes(
-        iterations=1200, environments=256, horizon=128, hidden=(32, 32), discount=0.97, exploration=(0.5, 0.15)
+        iterations=700,
+        environments=256,
+        horizon=128,
+        hidden=(32, 32),
+        discount=0.97,
+        exploration=(0.8, 0.2),
+        gae_lambda=0.98,
     )
     plant = Plant(airframe, floor=False)
 

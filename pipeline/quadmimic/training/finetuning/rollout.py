@@ -58,6 +58,7 @@ def compile_rollout(student: Student, settings: Finetuning) -> Callable[[Any, Se
         with tf.GradientTape() as tape:
             carried, states, commands = fly(carried, segment)
             terms = objective.terms(settings.objective, segment, states, commands)
+            terms["memory"] = settings.objective.memory * student.persistence()
             total = tf.add_n(list(terms.values()))
         return carried, tf.stack(carried[0].state.flat()), terms, tape.gradient(total, student.variables)
 

@@ -21,6 +21,7 @@ class Objective(Settings):
     tilt: float = option(0.05, "leaning past 60°")
     sinking: float = option(0.3, "dropping below both the start and the target")
     speeding: float = option(0.6, "nearing a far target faster than the drone can see or stop")
+    memory: float = option(0.5, "an LSTM's memory not fading by itself")
     axes: tuple[float, float, float, float] = option((1.0, 1.0, 3.0, 3.0), "of x, y, z and yaw, in the first three")
 
 
@@ -47,7 +48,8 @@ class Finetuning(Settings):
     segment: float = option(1.5, "s of flight behind each gradient; the state carries on", 0.1, 10)
     learning_rate: float = option(0.003, "of Adam, at its peak", 1e-7, 1)
     ramp: float = option(0.25, "share of the updates over which tasks and envelope widen", 0, 1)
-    widen: tuple[str, ...] = option(EXTRA_FEATURES, "features to add", choices=EXTRA_FEATURES)
+    # Not last_command: a network that hears itself may be stable only in flight, and a replay of its log diverges.
+    widen: tuple[str, ...] = option(("target_acceleration",), "features to add", choices=EXTRA_FEATURES)
     from_scratch: bool = option(False, "keep the model's shape and draw new weights")
     objective: Objective = option(Objective(), "")
     tasks: Tasks = option(Tasks(), "")

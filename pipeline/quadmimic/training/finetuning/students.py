@@ -24,6 +24,7 @@ FEATURE_SIZES = {
 }  # fmt: skip
 COMMAND_SIZE = 0.15  # of hover speed
 LINEAR_RANGE_GROWTH, STARTING_GAIN = 8.0, 0.35
+FADING = 0.2  # the most of a network's memory that should outlast a second
 
 
 class Student(Protocol):
@@ -41,6 +42,9 @@ class Student(Protocol):
 
     def pilot(self) -> Any:
         """`(memory, state, target) -> (rpm, memory)` at the present variables."""
+
+    def persistence(self) -> Any:
+        """How far the controller's memory is from fading by itself; zero where it fades."""
 
     def file(self, record: dict[str, Any]) -> bytes: ...
 
@@ -79,6 +83,16 @@ class NetworkStudent:
         policy = Policy(self.design, tensor_layers(self.model))
         return lambda memory, state, target: policy.step(TENSORS, TENSOR_ROWS, memory, state, target)
 
+    def persistence(self) -> Any:
+        """Memory that grows unless the drone answers turns rounding into rpm when a flight is replayed."""
+        total = tf.constant(0.0)
+        for layer in self.model.layers:
+            if isinstance(layer, keras.layers.LSTM):
+                # At hover every gate is ½, so a step multiplies the cell by this matrix.
+                step = 0.5 * tf.eye(layer.units) + 0.25 * tf.split(layer.cell.recurrent_kernel, 4, axis=1)[2]
+                total += tf.nn.relu(_log_spectral_radius(step) - np.log(FADING) / self.rate)
+        return total
+
     def file(self, record: dict[str, Any]) -> bytes:
         design = replace(self.design, provenance={**self.design.provenance, "finetuning": record})
         return design.attach(keras_models.to_bytes(self.model))
@@ -107,11 +121,23 @@ class GainsStudent:
         pid = dslpid.Pid.for_airframe(self.airframe, gains, self._tuning.limits)
         return lambda memory, state, target: pid.step(TENSORS, memory, state, target, 1 / self.rate)
 
+    def persistence(self) -> Any:
+        return tf.constant(0.0)
+
     def file(self, record: dict[str, Any]) -> bytes:
         values = np.exp(self.variables[0].numpy())[:, [0, 0, 1]]
         gains = {name: [float(f"{x:.4g}") for x in row] for name, row in zip(dslpid.Gains._fields, values, strict=True)}
         tuning = self._tuning.overridden({**gains, "limited": True})
         return f"# DSLPID's gains from `quadmimic finetune`, at {self.rate} Hz.\n{tuning.toml()}".encode()
+
+
+def _log_spectral_radius(matrix: Any) -> Any:
+    """By Gelfand's formula at the 256th power, which XLA can differentiate."""
+    total = 0.0
+    for squarings in range(8):
+        norm = tf.norm(matrix)
+        total, matrix = total + tf.math.log(norm) / 2**squarings, (matrix / norm) @ (matrix / norm)
+    return total + tf.math.log(tf.norm(matrix)) / 2**8
 
 
 def _agile_design(design: Design, widen: tuple[str, ...]) -> Design:
