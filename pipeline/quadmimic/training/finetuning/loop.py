@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from tqdm.auto import tqdm
 from quadmimic.base.checkpoints import Shelf
 from quadmimic.physics.tensors import compiled, keras, tf
 from quadmimic.training.finetuning.episodes import Episodes
-from quadmimic.training.finetuning.rollout import at_rest, compile_rollout
+from quadmimic.training.finetuning.rollout import at_rest, compile_rollout, probe
 from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.finetuning.students import Student
 from quadmimic.training.fit import cosine_schedule
@@ -52,7 +53,8 @@ def improve(student: Student, settings: Finetuning, shelf: Shelf | None = None) 
         for update in updates:
             difficulty = min(1.0, 0.1 + update / (settings.ramp * student.updates + 1)) if learn else 1.0
             segment = episodes.next(states, difficulty)
-            carried, final, terms, gradients = rollout(carried or at_rest(student, segment), segment)
+            flying = partial(probe, student, rollout) if learn and not student.differentiable else rollout
+            carried, final, terms, gradients = flying(carried or at_rest(student, segment), segment)
             states = final.numpy()
             if learn:
                 descend(gradients, np.float32(cosine_schedule(student.learning_rate, update, student.updates)))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from quadmimic.physics import twin
 from quadmimic.physics.state import State, Target
 from quadmimic.physics.tensors import TENSORS, as_tensors, compiled, limit_gradient, tf
@@ -15,6 +17,7 @@ from quadmimic.training.finetuning.students import Student
 # On the change in one drone's summed objective per hover speed of command. Every feedback loop passes
 # through the command, so this stops one tumbling drone's exploding gradient from drowning the batch.
 GRADIENT_LIMIT = 10.0
+PROBE = 0.12  # in the logarithm of a gain
 
 
 def at_rest(student: Student, segment: Segment) -> tuple[twin.Drone, Any]:
@@ -60,9 +63,24 @@ def compile_rollout(student: Student, settings: Finetuning) -> Callable[[Any, Se
             terms = objective.terms(settings.objective, segment, states, commands)
             terms["memory"] = settings.objective.memory * student.persistence()
             total = tf.add_n(list(terms.values()))
-        return carried, tf.stack(carried[0].state.flat()), terms, tape.gradient(total, student.variables)
+        gradients = tape.gradient(total, student.variables) if student.differentiable else []
+        return carried, tf.stack(carried[0].state.flat()), terms, gradients
 
     return compiled(rollout)
+
+
+def probe(student: Student, rollout: Callable, carried: Any, segment: Segment) -> tuple:
+    """A rollout whose gradient is estimated from two flights of the segment, either side of the variables."""
+    (variable,) = student.variables
+    centre = variable.numpy()
+    direction = np.random.default_rng(segment.seed).choice(np.float32([-1, 1]), centre.shape)
+    totals = []
+    for side in (1, -1):
+        variable.assign(centre + side * PROBE * direction)
+        after, final, terms, _ = rollout(carried, segment)
+        totals.append(sum(map(float, terms.values())))
+    variable.assign(centre)
+    return after, final, terms, [direction * np.float32(np.tanh(np.log(totals[0] / totals[1])))]
 
 
 def _like(template: Any, values: Any) -> Any:

@@ -43,7 +43,7 @@ class Tasks(Settings):
 class Finetuning(Settings):
     seed: int = option(0, "of the flights", high=2**31 - 1)
     updates: int = option(8000, "gradient steps", 1, 1e7)
-    gain_updates: int = option(600, "gradient steps when the model is DSLPID", 1, 1e7)
+    gain_updates: int = option(4000, "steps when the model is DSLPID, by paired random probes", 1, 1e7)
     batch: int = option(64, "drones that fly at once", 4, 4096)
     segment: float = option(1.5, "s of flight behind each gradient; the state carries on", 0.1, 10)
     learning_rate: float = option(0.003, "of Adam, at its peak", 1e-7, 1)

@@ -33,6 +33,7 @@ class Student(Protocol):
     variables: list
     updates: int
     learning_rate: float
+    differentiable: bool
 
     def limber_up(self) -> None:
         """The first move, after the input has been scored and before any gradient."""
@@ -50,6 +51,8 @@ class Student(Protocol):
 
 
 class NetworkStudent:
+    differentiable = True
+
     def __init__(self, model: Model, settings: Finetuning) -> None:
         self.design = _agile_design(model.design, settings.widen)
         self.airframe, self.rate = self.design.airframe, self.design.rate
@@ -101,6 +104,7 @@ class NetworkStudent:
 class GainsStudent:
     """Learns the logarithm of each gain, with x and y alike so that heading does not matter."""
 
+    differentiable = False  # a PID that chatters or tumbles has gradients, but they are noise
     SMALLEST = dslpid.Gains(*[(0.02,) * 3] * 3, *[(100.0,) * 3] * 3)  # a gain of zero could never grow
 
     def __init__(self, tuning: Tuning, airframe: Airframe, rate: int, settings: Finetuning) -> None:
@@ -109,9 +113,7 @@ class GainsStudent:
         self.variables = [keras.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype="float32")]
 
     def limber_up(self) -> None:
-        """The stock attitude loop chatters at low rates, and gradients through chatter are noise."""
-        if self._tuning.gains == dslpid.Gains():
-            self.variables[0].assign_add(np.log(STARTING_GAIN) * np.repeat([[0, 0], [1, 1]], 3, axis=0))
+        """Gains have nothing to loosen."""
 
     def rest(self, start: State, batch: int) -> Any:
         return as_tensors(dslpid.Memory(angles=euler_angles(TENSORS, frame(start.quaternion))), batch)
