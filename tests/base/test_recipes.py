@@ -40,8 +40,8 @@ def test_letter_case_and_a_byte_order_mark_change_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("name", shipped_names(NAMED_RECIPES, ".toml"))
-def test_named_recipes_load(name):
-    assert (load_recipe(name) == Recipe()) == (name == "robust")
+def test_named_recipes_load_and_change_something(name):
+    assert load_recipe(name) != Recipe()
 
 
 def test_the_editable_recipes_show_every_default(root):

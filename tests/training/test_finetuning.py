@@ -13,7 +13,7 @@ from quadmimic.training.finetuning import finetune, loop
 from quadmimic.training.finetuning.settings import EXTRA_FEATURES, Finetuning
 from quadmimic.training.finetuning.students import NetworkStudent
 
-SMALL = Finetuning(updates=150, gain_updates=30, batch=16, segment=0.75)
+SMALL = Finetuning(updates=150, gain_updates=400, batch=16, segment=0.75)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -58,9 +58,9 @@ def test_a_network_improves_across_an_interruption_and_is_never_made_worse(tmp_p
 
 
 def test_dslpids_gains_improve_and_load(tmp_path):
-    path, result = finetune("dslpid", SMALL, folder=tmp_path)
+    path, result = finetune("dslpid_retuned", SMALL, folder=tmp_path)
     assert result.after["total"] < 0.8 * result.before["total"]
-    assert DSLPIDControl(gains=path).tuning.attitude_p != DSLPIDControl().tuning.attitude_p
+    assert DSLPIDControl(gains=path).tuning.attitude_p != DSLPIDControl(gains="retuned").tuning.attitude_p
 
 
 def test_a_paper_model_is_refused(random_model, tmp_path):

@@ -39,9 +39,10 @@ class BulletWorld(World):
         self._client = client = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
         pybullet.setGravity(0, 0, -GRAVITY, client)
         pybullet.setTimeStep(self._dt, client)
-        self._lanes = LANE * np.arange(start.shape[1])
+        self._drones = start.shape[1]
+        (self._lanes,) = _columns([(LANE * drone,) for drone in range(self._drones)])
         self._add_ground()
-        self.state = State.of(start)
+        self.state = self._state = State.of(start)
         self._bodies = self._add_drones()
         self._old_quaternion, self._speeds = self.state.quaternion, speeds or plant.hover
         self._waiting = commands_at_rest(plant)
@@ -49,10 +50,12 @@ class BulletWorld(World):
     def step(self, rpm: Rotors, push: Push | None = None) -> None:
         plant, client = self._plant, self._client
         command, self._waiting = send_command(ARRAYS, plant, self._waiting, rpm)
-        response = plant.motor_response(ARRAYS, self._dt)
+        command, response = _columns(self._rows(command)), plant.motor_response(ARRAYS, self._dt)
+        steady_effort = rotor_effort(plant, command) if response is None else None
+        needs_velocity = plant.rotor_drag or any(plant.airframe.linear_drag)
         for substep in range(self._substeps):
-            state, speeds = self.state, spin_up(self._speeds, command, response)
-            effort = rotor_effort(plant, speeds)
+            state, speeds = self._state, spin_up(self._speeds, command, response)
+            effort = steady_effort or rotor_effort(plant, speeds)
             force, torque = wrench(ARRAYS, plant, state, self._old_quaternion, speeds, self._speeds, effort)
             if self._downwash:
                 force = add(force, self._wash())
@@ -61,8 +64,8 @@ class BulletWorld(World):
             self._apply(force, torque)
             pybullet.stepSimulation(client)
             self._old_quaternion, self._speeds = state.quaternion, speeds
-            needs_velocity = plant.rotor_drag or any(plant.airframe.linear_drag)
             self._read(velocities=needs_velocity or substep == self._substeps - 1)
+        self.state = State.of(np.reshape(self._state.flat(), (13, -1)))
         if self._gui:
             pybullet.resetDebugVisualizerCamera(1.2, 45, -25, [x[0] for x in self.state.position], client)
             time.sleep(self._dt * self._substeps)
@@ -72,7 +75,7 @@ class BulletWorld(World):
             pybullet.disconnect(self._client)
 
     def _add_ground(self) -> None:
-        client, reach = self._client, self._lanes[-1] + 1000
+        client, reach = self._client, LANE * (self._drones - 1) + 1000
         # A slab, because an endless plane would be tested against every drone at every step.
         slab = pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=(reach, 1000, 5), physicsClientId=client)
         ground = pybullet.createMultiBody(0, slab, basePosition=(0, 0, -5), physicsClientId=client)
@@ -103,15 +106,15 @@ class BulletWorld(World):
         return bodies
 
     def _rows(self, components: tuple) -> list[list[float]]:
-        table = np.empty((len(self._lanes), len(components)))
+        table = np.empty((self._drones, len(components)))
         for column, values in enumerate(components):
             table[:, column] = values
         return table.tolist()
 
     def _apply(self, force: Vector, torque: Vector) -> None:
-        axes, client = frame(self.state.quaternion), self._client
+        axes, client = frame(self._state.quaternion), self._client
         push, twist = pybullet.applyExternalForce, pybullet.applyExternalTorque
-        centres = self._rows(add(self.state.position, (self._lanes, 0.0, 0.0)))
+        centres = self._rows(add(self._state.position, (self._lanes, 0.0, 0.0)))
         rows = zip(self._bodies, self._rows(force), self._rows(to_world(axes, torque)), centres, strict=True)
         for body, its_force, its_torque, centre in rows:
             push(body, -1, its_force, centre, pybullet.WORLD_FRAME, client)
@@ -119,16 +122,21 @@ class BulletWorld(World):
 
     def _read(self, velocities: bool) -> None:
         poses = [pybullet.getBasePositionAndOrientation(body, self._client) for body in self._bodies]
-        x, y, z, qx, qy, qz, qw = np.array([position + turn for position, turn in poses]).T
-        self.state = self.state._replace(position=(x - self._lanes, y, z), quaternion=(qx, qy, qz, qw))
+        x, y, z, qx, qy, qz, qw = _columns([position + turn for position, turn in poses])
+        self._state = self._state._replace(position=(x - self._lanes, y, z), quaternion=(qx, qy, qz, qw))
         if velocities:
             motions = [pybullet.getBaseVelocity(body, self._client) for body in self._bodies]
-            vx, vy, vz, *spin = np.array([velocity + spin for velocity, spin in motions]).T
+            vx, vy, vz, *spin = _columns([velocity + spin for velocity, spin in motions])
             body_rates = to_body(frame((qx, qy, qz, qw)), (spin[0], spin[1], spin[2]))
-            self.state = self.state._replace(velocity=(vx, vy, vz), body_rates=body_rates)
+            self._state = self._state._replace(velocity=(vx, vy, vz), body_rates=body_rates)
 
     def _wash(self) -> Vector:
-        x, y, z = self.state.position
+        x, y, z = np.reshape(self._state.position, (3, -1))
         pressed = downwash(ARRAYS, self._plant.airframe, (x[:, None], y[:, None], z[:, None]), (x, y, z))
-        link = self.state.quaternion if self._plant.ground_effect else self._old_quaternion
+        link = self._state.quaternion if self._plant.ground_effect else self._old_quaternion
         return scale(up_axis(link), -pressed.sum(axis=1))
+
+
+def _columns(rows: list) -> tuple:
+    """A row a drone as components. One drone's are plain floats, which are far faster than arrays of one."""
+    return tuple(rows[0] if len(rows) == 1 else np.array(rows).T)

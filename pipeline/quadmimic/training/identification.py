@@ -63,8 +63,8 @@ class Thrust:
         command = np.repeat(
             self.offset + self.slope * motion.drive * motion.charge**self.charge_exponent, count, axis=1
         )
-        speeds = _lagged(command, motion.period / count, self.lag)
-        return np.square(speeds).reshape(len(command), -1, count).mean(axis=2)
+        speeds = _lagged(command, motion.period / count, self.lag).reshape(len(command), -1, count)
+        return np.einsum("rsp,rsp->rs", speeds, speeds) / count  # `mean` is slow over so short an axis
 
     def predict(self, motion: Motion) -> np.ndarray:
         return self.speeds_squared(motion).mean(axis=0) - self.drag * motion.velocity[2]

@@ -73,7 +73,7 @@ def probe(student: Student, rollout: Callable, carried: Any, segment: Segment) -
     """A rollout whose gradient is estimated from two flights of the segment, either side of the variables."""
     (variable,) = student.variables
     centre = variable.numpy()
-    direction = np.random.default_rng(segment.seed).choice(np.float32([-1, 1]), centre.shape)
+    direction = np.random.default_rng(segment.seed).choice([-1, 1], centre.shape).astype(np.float32)
     totals = []
     for side in (1, -1):
         variable.assign(centre + side * PROBE * direction)
