@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
@@ -16,7 +17,10 @@ MAX_DEFAULT_WORKERS = 8  # each one that trains holds its own TensorFlow, about 
 # Our matrices are too small to share out, so one process a core beats several threads a process.
 WORKER_ENVIRONMENT = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), "1"
-) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1.2e9"}  # bytes; at its default, loading TensorFlow looks like a leak
+)
+# XLA keeps all that it has compiled, so a worker is replaced once it has grown by this many bytes.
+WORKER_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "7e8"
+warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
 
 
 class InlineExecutor(Executor):
