@@ -95,6 +95,7 @@ def test_rates_in_the_other_frame_are_turned_and_told(flight, table, imported):
         (lambda t: t.assign(t=t.t * 1000), "time_unit"),
         (lambda t: t.assign(**{f"rpm_{i}": t[f"rpm_{i}"] / 9.55 for i in range(4)}), "motor_unit"),
         (lambda t: t.drop(columns=["qx", "qy", "qz", "qw"]), "no attitude"),
+        (lambda t: t.assign(rpm_3=np.nan), "rpm_3 is empty"),
         (lambda t: t.drop(columns=t.filter(like="target").columns), "identification only"),
     ],
 )

@@ -30,6 +30,7 @@ def test_waypoints_are_joined_by_lines(read):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "My path, 2 legs\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
         CLEAN.replace("\n", ",\n"),
+        CLEAN + "#4,0,0,1,0\n# TODO!\n",
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_path(read, text):
@@ -43,6 +44,7 @@ def test_a_file_as_people_save_it_gives_the_same_path(read, text):
         (CLEAN.replace("1.5,0.75", "0,0.75"), "line 3: t does not increase"),
         (CLEAN.replace("0.25", "a bit"), "line 3: yaw is 'a bit'"),
         (CLEAN.replace("0.25", "90"), "degrees"),
+        (CLEAN.replace("\n1.5", "\n#DIV/0!"), "line 3: t is '#DIV/0!'"),
         ("x,y\n1,2\n", "lacks these columns of a waypoint file: z"),
         ("0,0,1\n1,0,1\n", "no header"),
         ('x,y,z\n"1,250",0,1\n', "decimal or a thousands mark"),

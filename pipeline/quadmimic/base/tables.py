@@ -14,6 +14,7 @@ MAX_BYTES = 500_000_000
 MAX_TITLE_LINES = 50
 SEPARATORS = ",;\t|"
 MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-"})
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # a spreadsheet's error, such as #DIV/0!, is a value
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -91,8 +92,9 @@ def _find_header(path: Path, lines: list[str], expected: set[str]) -> tuple[int,
     ]
     header = max(candidates, key=lambda candidate: len(expected.intersection(candidate[2])))
     if not expected.intersection(header[2]):
+        shortest = sorted(sorted(expected), key=len)[:6]
         raise QuadmimicError(
-            f"{path} has no header line that names a column we know, such as {', '.join(sorted(expected)[-6:])}. "
+            f"{path} has no header line that names a column we know, such as {', '.join(shortest)}. "
             "Columns may be separated by commas, semicolons or tabs."
         )
     return header
@@ -105,7 +107,7 @@ def _rows(
     reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
     for row in reader:
         line = start + 1 + reader.line_num
-        if not any(map(str.strip, row)) or row[0].startswith("#"):
+        if not any(map(str.strip, row)) or _COMMENT.match(row[0]):
             continue
         if any(map(str.strip, row[width:])):
             raise QuadmimicError(

@@ -128,6 +128,9 @@ def _signals(name: str, columns: Any, column_map: ColumnMap, map_name: str, say:
         signal: np.array([columns.numbers(column, allow_gaps=True) for column in names]) * column_map.factor(signal)
         for signal, names in present.items()
     }
+    for signal, names in present.items():
+        if (blank := np.isnan(signals[signal]).all(axis=1)).any():
+            raise QuadmimicError(f"{name}: the column {names[np.argmax(blank)]} is empty. Fill it in or remove it.")
     usable = (np.abs(np.vstack(list(signals.values()))) < 1e12).all(axis=0)
     if "quaternion" in signals:
         usable &= signals["quaternion"].any(axis=0)  # motion capture writes zeros when it loses the drone
