@@ -8,7 +8,7 @@ import imageio_ffmpeg
 import numpy as np
 import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from PIL import Image
+from PIL import Image, ImageColor
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import write_atomically
@@ -76,19 +76,25 @@ def check_video_name(path: Path) -> None:
 def write_video(flight: Flights, path: Path) -> None:
     check_video_name(path)
     frames = _frames(flight)
-    first = next(frames)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder, "video" + path.suffix.lower())
         if scratch.suffix == ".gif":
-            palette = first.quantize(32)
-            rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
-            palette.save(scratch, save_all=True, append_images=rest, duration=1000 // FRAMES_PER_SECOND, loop=0)
+            palette = _palette()
+            first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
+            first.save(scratch, save_all=True, append_images=rest, duration=1000 // FRAMES_PER_SECOND, loop=0)
         else:
+            first = next(frames)
             writer = imageio_ffmpeg.write_frames(str(scratch), first.size, fps=FRAMES_PER_SECOND)
             for content in (None, first.tobytes(), *(each.tobytes() for each in frames)):
                 writer.send(content)
             writer.close()
         write_atomically(path, scratch.read_bytes())
+
+
+def _palette() -> Image.Image:
+    """Shades of the three inks on white. One palette for every frame keeps a GIF small."""
+    shades = [np.linspace((255, 255, 255), ImageColor.getrgb(ink), 20) for ink in ("black", *plots.COLOURS[:2])]
+    return Image.fromarray(np.array(shades, np.uint8)).quantize(60)
 
 
 def _frames(flight: Flights) -> Iterator[Image.Image]:
