@@ -86,10 +86,11 @@ def race():
         trainer.fit(examples, updates, recipe.network.learning_rate, np.random.default_rng(0))
         return time.perf_counter() - began, trainer.validate(validation, scales)["rpm_error"]
 
-    each = (fit("last_step", 4000)[0] - fit("last_step", 1000)[0]) / 3000
+    fit("last_step", 1)  # TensorFlow's own start-up counts for neither
+    each = (fit("last_step", 9000)[0] - fit("last_step", 1000)[0]) / 8000
     seconds, goal = fit("last_step", round(LAST_STEP_SECONDS / each))
     lines = [f"last step: {goal:.1f} rpm after {seconds:.0f} s"]
-    for updates in (2000, 4000, 8000, 12_000, 24_000, 48_000):
+    for updates in (2000, 3000, 4000, 6000, 8000, 12_000, 24_000, 48_000):
         ours, error = fit("every_step", updates)
         lines.append(f"every step: {error:.1f} rpm after {ours:.1f} s, {seconds / ours:.1f} × sooner")
         if error <= goal:
