@@ -17,7 +17,7 @@ from quadmimic.dataset.collect import collect
 from quadmimic.dataset.windows import prepare
 from quadmimic.training.recipe import load_recipe
 
-SEARCH_SECONDS = 115  # of one core: what the default `make tune` spends on each of its five families
+SEARCH_SECONDS = 115  # of updates; with compiling and validation, about what `make tune` spends on one family
 LAST_STEP_SECONDS = 300
 LADDER = {
     "the paper's recipe": {},
@@ -110,23 +110,19 @@ def dagger():
             yield trained, f"{family}, {rounds} rounds", load_recipe().overridden(changes), ("step", "sweep")
 
 
-def finetuned(from_scratch):
+def finetuned(from_scratch, updates):
     from quadmimic.training.finetuning import finetune
 
-    settings, began = (
-        replace(load_recipe("agile").finetune, updates=2000, from_scratch=from_scratch),
-        time.perf_counter(),
-    )
+    settings = replace(load_recipe("agile").finetune, updates=updates, from_scratch=from_scratch)
+    label, began = f"{'random' if from_scratch else 'imitation'} start, {updates} updates", time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         path, result = finetune("imitation", settings, folder=Path(folder))
-        line = scored(
-            "random start" if from_scratch else "imitation start", path, time.perf_counter() - began, ("step", "sweep")
-        )
-    return f"{line}\n  objective every 100 updates: {[round(entry['total'], 3) for entry in result.history]}"
+        line = scored(label, path, time.perf_counter() - began, ("step", "sweep"))
+    return f"{line}\n  objective at each checkpoint: {[round(entry['total'], 3) for entry in result.history]}"
 
 
 def start():
-    return [(finetuned, False), (finetuned, True)]
+    return [(finetuned, from_scratch, updates) for updates in (2000, 10_000) for from_scratch in (False, True)]
 
 
 if __name__ == "__main__":
