@@ -23,7 +23,7 @@ training.steps = 200
 search.families = ["ann", "ann_feedback"]
 search.max_epochs = 9
 finetune.updates = 400
-rl.iterations = 200
+rl.iterations = 1000
 """
 
 

@@ -22,7 +22,7 @@ from quadmimic.rl.tasks.takeoff import HOVER_PHASE
 from quadmimic.training.settings import Reinforcement
 
 GOAL = 0.95  # of the shipped policy's return
-PATIENCE = 12  # times our own time, after which the peer is stopped
+PATIENCE = 20  # times our own time, after which the peer is stopped
 SAC_STEPS = 100_000
 torch.set_num_threads(1)
 
@@ -50,7 +50,7 @@ def speed():
     for iteration in range(settings.iterations):
         learner.iterate(iteration)
         laps.append(time.perf_counter() - began)
-        if iteration % 5 == 4 and mean_return(task, lambda x: np.tanh(learner.actor(np.float32(x)))) >= goal:
+        if iteration % 20 == 19 and mean_return(task, lambda x: np.tanh(learner.actor(np.float32(x)))) >= goal:
             break
         began = time.perf_counter()
     ours, rollout = sum(laps), settings.environments * settings.horizon
@@ -63,8 +63,8 @@ def speed():
         policy_kwargs={"net_arch": list(task.sizes.hidden)},
     )  # fmt: skip
     began = time.perf_counter()
-    twin.learn(4 * rollout)
-    their_speed = 4 * rollout / (time.perf_counter() - began)
+    twin.learn(50 * rollout)
+    their_speed = 50 * rollout / (time.perf_counter() - began)
     print(f"SB3, same network, batch and epochs: {their_speed:,.0f} steps/s; ours is {our_speed / their_speed:.1f} ×")
 
     environment = gymnasium.make(task.environment_id, progress=0.0)

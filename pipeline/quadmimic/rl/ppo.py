@@ -19,7 +19,7 @@ from quadmimic.training.fit import cosine_schedule
 from quadmimic.training.settings import Reinforcement
 
 MAX_ROLLOUT = 4_000_000  # steps
-CHECKPOINT_ITERATIONS = 25
+CHECKPOINTS = 20
 CUT_SHORT = 0.001  # chance a step; or else episodes run in step, and a rollout sees one phase of them
 
 
@@ -182,7 +182,7 @@ def train(task: Task, settings: Reinforcement, out: str | Path) -> list[float]:
             if not math.isfinite(total := sum(history[-1].values())):
                 raise QuadmimicError("PPO diverged. Lower the learning rate in the recipe's [rl].")
             bar.set_postfix(reward=f"{total:.3f}")
-            if len(history) % CHECKPOINT_ITERATIONS == 0:
+            if len(history) % math.ceil(settings.iterations / CHECKPOINTS) == 0:
                 shelf.put("progress", history, [variable.numpy() for variable in learner.variables])
         rewards = {name: [entry[name] for entry in history] for name in history[0]}
         record = {"recipe": settings.as_table(), "rewards": rewards}

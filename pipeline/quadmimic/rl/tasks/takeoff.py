@@ -12,7 +12,7 @@ from quadmimic.physics.state import State
 from quadmimic.rl.task import FINISHED, Sizes, Task, Transition, flag, spread
 
 GOAL = (0.0, 0.0, 1.0)  # m
-HOVER_PHASE = 0.25  # of the training
+HOVER_PHASE = 0.04  # of the training
 EPISODE_STEPS, TRAINING_STEPS = 600, 300
 WEIGHTS = {"alive": 1.0, "distance": 1.0, "nearness": 0.5, "yaw": 0.2, "spin": 0.01, "effort": 0.1}
 
@@ -25,7 +25,7 @@ class World(NamedTuple):
 class Takeoff(Task):
     name, airframe, rate = "takeoff", load_airframe("x2"), 100
     observations, draws = 12, 6
-    sizes = Sizes(iterations=600, environments=512, horizon=64, hidden=(64, 64), discount=0.98, exploration=(0.4, 0.2))
+    sizes = Sizes(iterations=2500, environments=64, horizon=32, hidden=(64, 64), discount=0.98, exploration=(0.4, 0.2))
     plant = Plant(airframe)
 
     def reset(self, xp: Maths, draws: Sequence[Number], progress: Number) -> World:
