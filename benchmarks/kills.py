@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -56,34 +57,38 @@ def launch(arguments, home):
 
 
 def shelved(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.glob(".progress/*/*.npz")}
+    with suppress(FileNotFoundError):  # a run that ends clears its checkpoints
+        return {path: path.stat().st_mtime_ns for path in folder.glob(".progress/*/*.npz")}
+    return {}
 
 
 def torment(name, home):
     arguments, file, read, kills = CASES[name]
     whole, broken, began = home / f"{name}-whole", home / f"{name}-broken", time.perf_counter()
     assert launch(arguments.format(whole), home).wait() == 0
-    longest, killed = min(time.perf_counter() - began, 9 if name == "tune" else 30), 0
+    longest, killed, with_progress = min(time.perf_counter() - began, 9), 0, 0
     broken.mkdir()
     (broken / file).write_bytes((whole / file).read_bytes())  # an earlier good file, which must always open
     while killed < kills:
         before, process = shelved(broken), launch(arguments.format(broken), home)
+        # Most of a short run is start-up, so every other kill waits until some work has been saved.
+        patient = name != "dataset" and killed % 2
+        while patient and process.poll() is None and shelved(broken) == before:
+            time.sleep(0.05)
         try:
-            assert process.wait(random.uniform(0.1, 1) * longest) == 0
+            assert process.wait(random.random() * (1 if patient else longest)) == 0
         except subprocess.TimeoutExpired:
             process.send_signal(signal.SIGKILL if killed % 4 else signal.SIGINT)
             process.wait()
-            killed += 1
+            killed, with_progress = killed + 1, with_progress + bool(shelved(broken))
         read(broken / file)
         if name == "tune":
             assert before.items() <= shelved(broken).items(), "a finished trial was lost or run again"
     (broken / file).unlink()
     assert launch(arguments.format(broken), home).wait() == 0
     same = all(map(np.array_equal, read(broken / file), read(whole / file)))
-    print(
-        f"{name}: {killed} kills, no file damaged; the result is {'the same as' if same else 'not'} the unbroken run's",
-        flush=True,
-    )
+    print(f"{name}: {killed} kills, {with_progress} with work saved; no file damaged; ", end="")
+    print(f"the result is {'the same as' if same else 'not'} the unbroken run's", flush=True)
 
 
 with tempfile.TemporaryDirectory() as scratch:
