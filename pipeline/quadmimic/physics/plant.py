@@ -1,6 +1,7 @@
 """A drone as it really is, which its controller does not know: motors, aerodynamics and pushes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -74,10 +75,18 @@ def commands_at_rest(plant: Plant) -> tuple[Rotors, ...]:
     return () if plant.delay is None else (plant.hover,) * plant.max_delay
 
 
-def spin_up(speeds: Rotors, command: Rotors, response: Number | None) -> Rotors:
+def motors_under(xp: Maths, plant: Plant, command: Rotors, dt: float) -> Callable[[Rotors], tuple[Rotors, Rotors]]:
+    """From the rotors' speeds to their speeds and effort one physics step on, while `command` is held."""
+    response = plant.motor_response(xp, dt)
     if response is None:
-        return command
-    return tuple(speed + (wanted - speed) * response for speed, wanted in zip(speeds, command, strict=True))
+        steady = command, rotor_effort(plant, command)
+        return lambda speeds: steady
+
+    def spin_up(speeds: Rotors) -> tuple[Rotors, Rotors]:
+        speeds = tuple(speed + (wanted - speed) * response for speed, wanted in zip(speeds, command, strict=True))
+        return speeds, rotor_effort(plant, speeds)
+
+    return spin_up
 
 
 def rotor_thrusts(plant: Plant, speeds: Rotors) -> Rotors:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from quadmimic.physics.airframe import GRAVITY, substeps
 from quadmimic.physics.maths import Maths, Number, Rotors, add, cross, length, multiply, scale, subtract
-from quadmimic.physics.plant import Plant, Push, commands_at_rest, rotor_effort, send_command, spin_up, wrench
+from quadmimic.physics.plant import Plant, Push, commands_at_rest, motors_under, send_command, wrench
 from quadmimic.physics.rotations import Quaternion, normalise, spin
 from quadmimic.physics.state import State
 
@@ -30,13 +30,11 @@ def step(
     """Hold `command` (rpm) for one control period at `rate` Hz, or for `periods` of one."""
     dt = periods / (rate * substeps(rate))
     command, waiting = send_command(xp, plant, drone.waiting, command)
-    response = plant.motor_response(xp, dt)
-    steady_effort = rotor_effort(plant, command) if response is None else None
+    spin_up = motors_under(xp, plant, command, dt)
 
     def physics_step(drone: Drone) -> Drone:
         state, old_quaternion = drone.state, drone.old_quaternion
-        speeds = spin_up(drone.speeds, command, response)
-        effort = steady_effort or rotor_effort(plant, speeds)
+        speeds, effort = spin_up(drone.speeds)
         total = wrench(xp, plant, state, old_quaternion or None, speeds, drone.speeds, effort)
         if push is not None:
             total = Push(add(total.force, push.force), add(total.torque, push.torque))

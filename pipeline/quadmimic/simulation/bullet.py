@@ -10,7 +10,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.quiet import silenced
 from quadmimic.physics.airframe import GRAVITY, substeps
 from quadmimic.physics.maths import ARRAYS, Rotors, Vector, add, scale
-from quadmimic.physics.plant import Plant, Push, commands_at_rest, downwash, rotor_effort, send_command, spin_up, wrench
+from quadmimic.physics.plant import Plant, Push, commands_at_rest, downwash, motors_under, send_command, wrench
 from quadmimic.physics.rotations import frame, to_body, to_world, up_axis
 from quadmimic.physics.state import State
 from quadmimic.simulation.worlds import World
@@ -50,12 +50,11 @@ class BulletWorld(World):
     def step(self, rpm: Rotors, push: Push | None = None) -> None:
         plant, client = self._plant, self._client
         command, self._waiting = send_command(ARRAYS, plant, self._waiting, rpm)
-        command, response = _columns(self._rows(command)), plant.motor_response(ARRAYS, self._dt)
-        steady_effort = rotor_effort(plant, command) if response is None else None
+        spin_up = motors_under(ARRAYS, plant, _columns(self._rows(command)), self._dt)
         needs_velocity = plant.rotor_drag or any(plant.airframe.linear_drag)
         for substep in range(self._substeps):
-            state, speeds = self._state, spin_up(self._speeds, command, response)
-            effort = steady_effort or rotor_effort(plant, speeds)
+            state = self._state
+            speeds, effort = spin_up(self._speeds)
             force, torque = wrench(ARRAYS, plant, state, self._old_quaternion, speeds, self._speeds, effort)
             if self._downwash:
                 force = add(force, self._wash())
