@@ -12,8 +12,8 @@ from foundation_policy import Raptor
 from quadmimic import evaluate
 from quadmimic.control.interface import Controller
 from quadmimic.evaluation.scenarios import paths
+from quadmimic.maths import limit_length, subtract
 from quadmimic.physics.airframe import load_airframe
-from quadmimic.physics.maths import limit_length, subtract
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.rotations import frame
 

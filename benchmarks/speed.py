@@ -93,9 +93,9 @@ def calls():
 
 
 def twin():
+    from quadmimic.maths.tensors import TENSORS, as_tensors, compiled
     from quadmimic.physics import twin
     from quadmimic.physics.state import State
-    from quadmimic.physics.tensors import TENSORS, as_tensors, compiled
 
     drones, steps, peer = 1024, 1000, None
     if find_spec("crazyflow"):

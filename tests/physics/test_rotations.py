@@ -2,8 +2,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
+from quadmimic.maths import ARRAYS, wrap_angle
 from quadmimic.physics import rotations
-from quadmimic.physics.maths import ARRAYS, wrap_angle
 
 RANDOM = Rotation.random(200, random_state=0)
 QUATERNIONS = tuple(RANDOM.as_quat().T)

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from quadmimic.physics.tensors import tf
+from quadmimic.maths.tensors import tf
 from quadmimic.rl.policy import load_policy
 from quadmimic.rl.ppo import Learner, train
 from quadmimic.rl.tasks import TASKS

@@ -4,7 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from quadmimic import QuadmimicError
-from quadmimic.physics.maths import FLOATS
+from quadmimic.maths import FLOATS
 from quadmimic.rl.policy import SHIPPED_POLICIES, load_policy
 from quadmimic.rl.scoring import evaluate_policy
 from quadmimic.rl.scoring.motor_failure import CASES, can_balance

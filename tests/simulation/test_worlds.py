@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from quadmimic import DSLPIDControl
+from quadmimic.maths import ARRAYS
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import load_airframe
-from quadmimic.physics.maths import ARRAYS
 from quadmimic.physics.plant import Plant, downwash
 from quadmimic.physics.state import State
 from quadmimic.simulation.bullet import BulletWorld
@@ -53,7 +53,7 @@ def test_the_aviary_follows_pybullet(cf2x):
 
 
 def test_xla_runs_the_same_twin_with_eight_rotors():
-    from quadmimic.physics.tensors import TENSORS, as_tensors, compiled
+    from quadmimic.maths.tensors import TENSORS, as_tensors, compiled
 
     plant = Plant(load_airframe("octocopter"), ground_effect=True)
     rpm = tuple(plant.airframe.hover_rpm * np.random.default_rng(0).uniform(0.9, 1.2, (8, 3)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from quadmimic.architectures.shapes import Block, Network
 from quadmimic.control import network as runtime
-from quadmimic.physics.tensors import keras, tf
+from quadmimic.maths.tensors import keras, tf
 
 TENSOR_ROWS = runtime.Algebra(
     tf.matmul, lambda parts: tf.concat(list(parts), axis=-1), tf.tanh, tf.maximum,

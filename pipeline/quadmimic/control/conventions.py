@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
-from quadmimic.physics.maths import Maths, Rotors, Vector
+from quadmimic.maths import Maths, Rotors, Vector
 from quadmimic.physics.plant import RPM
-from quadmimic.physics.rotations import Quaternion, frame, normalise, to_body
-from quadmimic.physics.state import State, Target
+from quadmimic.physics.rotations import Quaternion, flip, flip_attitude, frame, normalise, to_body
+from quadmimic.physics.state import Reference, State
 
 
 @dataclass(frozen=True)
@@ -29,25 +29,21 @@ class Conventions(Settings):
         if self.quaternion == "wxyz":
             quaternion = (quaternion[1], quaternion[2], quaternion[3], quaternion[0])
         if self.z_axis == "down":
-            position, velocity, spin = self.flip(position), self.flip(velocity), self.flip(spin)
-            quaternion = (quaternion[0], -quaternion[1], -quaternion[2], quaternion[3])
+            position, velocity, spin = flip(position), flip(velocity), flip(spin)
+            quaternion = flip_attitude(quaternion)
         quaternion = normalise(xp, quaternion)
         if self.angular_velocity == "world":
             spin = to_body(frame(quaternion), spin)
         return State(position, quaternion, velocity, spin)
 
-    def target(self, position: Vector, angles: Vector, velocity: Vector, rates: Vector) -> Target:
+    def target(self, position: Vector, angles: Vector, velocity: Vector, rates: Vector) -> Reference:
+        yaw = angles[2]
         if self.z_axis == "down":
-            return Target(self.flip(position), -angles[2], self.flip(velocity), self.flip(rates))
-        return Target(position, angles[2], velocity, rates)
+            position, yaw, velocity, rates = flip(position), -yaw, flip(velocity), flip(rates)
+        return Reference(position, yaw, velocity, rates[:2], rates[2])
 
     def command(self, rpm: Rotors) -> Rotors:
         if self.motor_order:
             rpm = tuple(rpm[rotor] for rotor in self.motor_order)
         factor = self.motor_scale * (1.0 if self.motor_unit == "rpm" else RPM)
         return rpm if factor == 1.0 else tuple(each * factor for each in rpm)
-
-    @staticmethod
-    def flip(vector: Vector) -> Vector:
-        """Half a turn about x, which takes z up to z down and back."""
-        return vector[0], -vector[1], -vector[2]

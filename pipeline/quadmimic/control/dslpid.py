@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadmimic.control.tracking import VERTICAL_INTEGRAL_LIMIT, Limits, track_position, track_yaw
-from quadmimic.physics.airframe import GRAVITY, Airframe, load_airframe
-from quadmimic.physics.maths import (
+from quadmimic.maths import (
     ZERO,
     Maths,
     Rotors,
@@ -26,8 +25,9 @@ from quadmimic.physics.maths import (
     weighted_sum,
     wrap_angle,
 )
+from quadmimic.physics.airframe import GRAVITY, Airframe, load_airframe
 from quadmimic.physics.rotations import Frame, euler_angles, frame
-from quadmimic.physics.state import State, Target
+from quadmimic.physics.state import Reference, State
 
 RPM_PER_PWM, RPM_AT_ZERO_PWM = 0.2685, 4070.3
 PWM_RANGE = (20_000, 65_535)
@@ -49,7 +49,7 @@ class Gains(NamedTuple):
     attitude_d: Vector = (20_000.0, 20_000.0, 12_000.0)
 
 
-class Memory(NamedTuple):
+class PidMemory(NamedTuple):
     position_integral: Vector = ZERO  # m·s, world
     attitude_integral: Vector = ZERO  # rad·s
     angles: Vector | None = None  # roll, pitch and yaw at the last call
@@ -73,7 +73,9 @@ class Pid:
         low, high = (speed * (RPM_AT_ZERO_PWM + RPM_PER_PWM * pwm) for pwm in PWM_RANGE)
         return cls(airframe, scaled, limits, max_torque, (low, min(high, airframe.max_rpm)))
 
-    def step(self, xp: Maths, memory: Memory, state: State, target: Target, dt: float) -> tuple[Rotors, Memory]:
+    def step(
+        self, xp: Maths, memory: PidMemory, state: State, target: Reference, dt: float
+    ) -> tuple[Rotors, PidMemory]:
         airframe, gains = self.airframe, self.gains
         axes = frame(state.quaternion)
         angles = euler_angles(xp, axes)
@@ -100,7 +102,7 @@ class Pid:
         torque = _clamp(xp, _pid(gains[3:], turn, turn_integral, subtract(target.rates, rates)), self.max_torque)
 
         mixed = (weighted_sum(row, (collective, *torque)) for row in airframe.mixer.tolist())
-        return tuple(xp.clip(rpm, *self.rpm_range) for rpm in mixed), Memory(integral, turn_integral, angles)
+        return tuple(xp.clip(rpm, *self.rpm_range) for rpm in mixed), PidMemory(integral, turn_integral, angles)
 
 
 def _pid(gains: Sequence[Vector], error: Vector, integral: Vector, rate: Vector) -> Vector:

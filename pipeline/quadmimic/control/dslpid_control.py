@@ -8,20 +8,20 @@ from typing import Any
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option, to_toml
 from quadmimic.control.conventions import Conventions
-from quadmimic.control.dslpid import Gains, Memory, Pid
+from quadmimic.control.dslpid import Gains, Pid, PidMemory
 from quadmimic.control.interface import Controller, airframe_name
 from quadmimic.control.tracking import Limits
+from quadmimic.maths import ARRAYS, Maths, Rotors
+from quadmimic.maths.replay import Replayed
 from quadmimic.physics.airframe import GRAVITY, Airframe, load_airframe
-from quadmimic.physics.maths import ARRAYS, Maths, Rotors
-from quadmimic.physics.replay import Replayed
-from quadmimic.physics.state import State, Target
+from quadmimic.physics.state import Reference, State
 
 SHIPPED_GAINS = Path(__file__).parent / "gains"
 Triple = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
-class Tuning(Settings):
+class PidTuning(Settings):
     """A gains file. Gains are the Crazyflie's, and are scaled to any other airframe."""
 
     position_p: Triple = option(Gains().position_p, "N/m")
@@ -44,7 +44,7 @@ class Tuning(Settings):
 class DSLPIDControl(Controller):
     """gym-pybullet-drones' DSLPID, without its kicks on the first step and where yaw crosses ±π.
 
-    `gains` is "stock", "limited", "retuned", "agile", "robust", a TOML file or a `Tuning`.
+    `gains` is "stock", "limited", "retuned", "agile", "robust", a TOML file or a `PidTuning`.
     """
 
     def __init__(
@@ -52,22 +52,24 @@ class DSLPIDControl(Controller):
         drone_model: Any = "cf2x",
         g: float = GRAVITY,
         *,
-        gains: str | Path | Tuning = "stock",
+        gains: str | Path | PidTuning = "stock",
         conventions: Conventions | None = None,
     ) -> None:
         if g != GRAVITY:
             raise QuadmimicError(f"g must be {GRAVITY}, as in gym-pybullet-drones, not {g}.")
         airframe = drone_model if isinstance(drone_model, Airframe) else load_airframe(airframe_name(drone_model))
-        self.tuning = tuning = gains if isinstance(gains, Tuning) else Tuning.load(gains, "gains file", SHIPPED_GAINS)
+        self.tuning = tuning = (
+            gains if isinstance(gains, PidTuning) else PidTuning.load(gains, "gains file", SHIPPED_GAINS)
+        )
         self.pid = Pid.for_airframe(airframe, tuning.gains, tuning.limits if tuning.limited else None)
         super().__init__(airframe, conventions)
 
     def reset(self) -> None:
         super().reset()
-        self._memory = Memory()
+        self._memory = PidMemory()
         self._swarm_step = Replayed(self.pid.step)
 
-    def act(self, xp: Maths, dt: float, state: State, target: Target) -> Rotors:
+    def act(self, xp: Maths, dt: float, state: State, target: Reference) -> Rotors:
         step = self._swarm_step if xp is ARRAYS else partial(self.pid.step, xp)
         rpm, self._memory = step(self._memory, state, target, dt)
         return rpm

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
 from quadmimic.control.tracking import Limits, track_position, track_yaw
-from quadmimic.physics.maths import ZERO, Maths, Number, Vector, limit_length, scale, subtract
+from quadmimic.maths import ZERO, Maths, Number, Vector, limit_length, scale, subtract
 from quadmimic.physics.rotations import euler_angles, frame, heading, to_body
-from quadmimic.physics.state import State, Target
+from quadmimic.physics.state import Reference, State
 
 MAX_TARGET_ACCELERATION = 15.0  # m/s²; a jump in the target's velocity is not taken at its word
 
@@ -25,7 +25,7 @@ def _xyz(*names: str) -> tuple[str, ...]:
     return tuple(f"{name}_{axis}" for name in names for axis in "xyz")
 
 
-class Memory(NamedTuple):
+class FeatureMemory(NamedTuple):
     """What the features keep from one step to the next. All zeros is the start of a flight."""
 
     started: Number = 0.0
@@ -58,8 +58,8 @@ class Features(Settings):
         return names + (tuple(f"last_{name}" for name in COMMANDS) if self.last_command else ())
 
     def observe(
-        self, xp: Maths, memory: Memory, state: State, target: Target, last_command: tuple, dt: float
-    ) -> tuple[tuple[Number, ...], Memory]:
+        self, xp: Maths, memory: FeatureMemory, state: State, target: Reference, last_command: tuple, dt: float
+    ) -> tuple[tuple[Number, ...], FeatureMemory]:
         """The features in the order of `names`, before scaling. Errors are all zero in a perfect hover."""
         axes = frame(state.quaternion)
         per_second = memory.started / dt  # zero on the first step, which has nothing to difference
@@ -88,4 +88,4 @@ class Features(Settings):
             values += to_body(axes, limit_length(xp, change, MAX_TARGET_ACCELERATION))
         if self.last_command:
             values += last_command
-        return values, Memory(1.0, integral, target.velocity, state.velocity, state.body_rates)
+        return values, FeatureMemory(1.0, integral, target.velocity, state.velocity, state.body_rates)

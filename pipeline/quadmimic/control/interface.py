@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.conventions import Conventions
+from quadmimic.maths import ARRAYS, FLOATS, ZERO, Maths, Rotors, subtract, wrap_angle
 from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.maths import ARRAYS, FLOATS, ZERO, Maths, Rotors, subtract, wrap_angle
-from quadmimic.physics.state import State, Target
+from quadmimic.physics.state import Reference, State
 
 Output = tuple[np.ndarray, np.ndarray, Any]  # motor commands, position error and yaw error
 
@@ -30,7 +30,7 @@ class AnyController(Protocol):
 
 
 class Controller(ABC):
-    """Turns users' arrays into `State` and `Target`, and subclasses turn those into rpm."""
+    """Turns users' arrays into `State` and `Reference`, and subclasses turn those into rpm."""
 
     rate: int | None = None  # Hz, where the controller has a rate of its own
 
@@ -46,7 +46,7 @@ class Controller(ABC):
         self._swarm: tuple[int, ...] | None = None
 
     @abstractmethod
-    def act(self, xp: Maths, dt: float, state: State, target: Target) -> Rotors:
+    def act(self, xp: Maths, dt: float, state: State, target: Reference) -> Rotors:
         """One unchecked step in our own conventions, on floats or on `[drones]` arrays."""
 
     def flies_swarms(self) -> bool:

@@ -10,9 +10,9 @@ from quadmimic.control.conventions import Conventions
 from quadmimic.control.interface import Controller, airframe_name
 from quadmimic.control.model import Model, load_model
 from quadmimic.control.network import MANY_ROWS, ONE_ROW
-from quadmimic.control.policy import Memory, Policy
-from quadmimic.physics.maths import FLOATS, Maths, Rotors
-from quadmimic.physics.state import State, Target
+from quadmimic.control.policy import Policy, PolicyMemory
+from quadmimic.maths import FLOATS, Maths, Rotors
+from quadmimic.physics.state import Reference, State
 
 RATE_TOLERANCE = 0.01  # of a period, so that a timestep typed as 0.021 counts as 1/48
 
@@ -43,11 +43,11 @@ class NNControl(Controller):
 
     def reset(self) -> None:
         super().reset()
-        self._memory: Memory | None = None
+        self._memory: PolicyMemory | None = None
         self._held: Rotors = ()
         self._wait = 0.0  # periods until the next command is due
 
-    def act(self, xp: Maths, dt: float, state: State, target: Target) -> Rotors:
+    def act(self, xp: Maths, dt: float, state: State, target: Reference) -> Rotors:
         periods = dt * self.rate
         if periods > 1 + RATE_TOLERANCE:
             raise QuadmimicError(

@@ -9,14 +9,14 @@ import numpy as np
 from quadmimic.control import features, network
 from quadmimic.control.model import Design
 from quadmimic.control.network import Algebra, Layer
-from quadmimic.physics.maths import Maths, Rotors
-from quadmimic.physics.state import State, Target
+from quadmimic.maths import Maths, Rotors
+from quadmimic.physics.state import Reference, State
 
 
-class Memory(NamedTuple):
+class PolicyMemory(NamedTuple):
     """All zeros is the start of a flight."""
 
-    features: features.Memory
+    features: features.FeatureMemory
     last_command: tuple  # the last outputs after clipping; empty unless the features use them
     layers: tuple  # each layer's state; or the window so far, for a model that does not stream
 
@@ -33,11 +33,13 @@ class Policy:
         self._unmixing = np.linalg.pinv(scales.output_mixing).astype(np.float32)
         self._centre = scales.output_offset.tolist()
 
-    def rest(self, swarm: tuple[int, ...] = ()) -> Memory:
+    def rest(self, swarm: tuple[int, ...] = ()) -> PolicyMemory:
         layers = network.rest_state(self.layers, swarm) if self.design.streaming else ()
-        return Memory(features.Memory(), (0.0,) * 4 * self.design.features.last_command, layers)
+        return PolicyMemory(features.FeatureMemory(), (0.0,) * 4 * self.design.features.last_command, layers)
 
-    def step(self, xp: Maths, algebra: Algebra, memory: Memory, state: State, target: Target) -> tuple[Rotors, Memory]:
+    def step(
+        self, xp: Maths, algebra: Algebra, memory: PolicyMemory, state: State, target: Reference
+    ) -> tuple[Rotors, PolicyMemory]:
         design = self.design
         values, kept = design.features.observe(xp, memory.features, state, target, memory.last_command, 1 / design.rate)
         inputs = algebra.stack(values)
@@ -55,7 +57,7 @@ class Policy:
         if last_command:
             applied = algebra.stack(list(map(operator.sub, rpm, self._centre)))
             last_command = algebra.unstack(algebra.matmul(applied, self._unmixing))
-        return rpm, Memory(kept, last_command, layers)
+        return rpm, PolicyMemory(kept, last_command, layers)
 
     def _run_afresh(self, algebra: Algebra, window: tuple) -> Any:
         """The last output over a window, which repeats its first step until the flight has filled it."""

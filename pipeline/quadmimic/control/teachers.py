@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import cast
 
 from quadmimic.base.errors import QuadmimicError, unknown
-from quadmimic.control.dslpid import Gains, Memory, Pid
+from quadmimic.control.dslpid import Gains, Pid, PidMemory
 from quadmimic.control.dslpid_control import DSLPIDControl
 from quadmimic.control.interface import AnyController, Controller
 from quadmimic.control.tracking import Limits, track_position
+from quadmimic.maths import ARRAYS, Maths, Rotors, add, scale, subtract
+from quadmimic.maths.replay import Replayed
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import Airframe, substeps
-from quadmimic.physics.maths import ARRAYS, Maths, Rotors, add, scale, subtract
 from quadmimic.physics.plant import Plant, rotor_effort, wrench
-from quadmimic.physics.replay import Replayed
 from quadmimic.physics.rotations import euler_angles, frame, spin
-from quadmimic.physics.state import State, Target
+from quadmimic.physics.state import Reference, State
 
 
 class SmoothTeacher(Controller):
@@ -37,15 +37,15 @@ class SmoothTeacher(Controller):
 
     def reset(self) -> None:
         super().reset()
-        self._memory = Memory()
+        self._memory = PidMemory()
         self._swarm_step = Replayed(self._step)
 
-    def act(self, xp: Maths, dt: float, state: State, target: Target) -> Rotors:
+    def act(self, xp: Maths, dt: float, state: State, target: Reference) -> Rotors:
         step = self._swarm_step if xp is ARRAYS else partial(self._step, xp)
         rpm, self._memory = step(self._memory, state, target)
         return rpm
 
-    def _step(self, xp: Maths, memory: Memory, state: State, target: Target) -> tuple[Rotors, Memory]:
+    def _step(self, xp: Maths, memory: PidMemory, state: State, target: Reference) -> tuple[Rotors, PidMemory]:
         dt, count = 1 / self.rate, substeps(self.rate)
         tick, plant = dt / count, self._plant
         error = subtract(target.position, state.position)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from quadmimic.base.recipes import Settings, option
-from quadmimic.physics.maths import Maths, Number, Vector, dot, limit_length, scale, wrap_angle
+from quadmimic.maths import Maths, Number, Vector, dot, limit_length, scale, wrap_angle
 
 VERTICAL_INTEGRAL_LIMIT = 0.15  # m·s, DSLPID's
 

@@ -15,10 +15,10 @@ from quadmimic.control.tracking import Limits
 from quadmimic.dataset.courses import Plan, build_course, plan_flights
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import Dataset, Flight, split_flights, to_paper_states
+from quadmimic.maths import ARRAYS
 from quadmimic.physics.airframe import Airframe, load_airframe
-from quadmimic.physics.maths import ARRAYS
 from quadmimic.physics.state import State
-from quadmimic.simulation.flight import Course, Flights, fly, measure
+from quadmimic.simulation.flight import Course, FlightRecord, fly, measure
 
 SHARD_ROWS = 1_000_000  # flown at once by one worker, in about 600 MB
 MAX_ATTEMPTS = 12  # at one flight
@@ -78,7 +78,7 @@ def fly_plans(
     ]
 
 
-def record(flown: Flights, labels: np.ndarray, course: Course, drone: int, plan: Plan) -> Flight:
+def record(flown: FlightRecord, labels: np.ndarray, course: Course, drone: int, plan: Plan) -> Flight:
     """The dataset's rows for the one flight in `flown`, which was `drone` of the course."""
     assert course.sensor_errors is not None and course.command_noise is not None
     rows = np.s_[: len(labels), :, drone]

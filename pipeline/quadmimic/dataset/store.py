@@ -13,8 +13,8 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import digest, write_atomically
 from quadmimic.base.hdf5 import read_array, read_header, reading_hdf5, write_array, writing_hdf5
 from quadmimic.control.features import PAPER_STATES, TARGETS
+from quadmimic.maths import ARRAYS
 from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.maths import ARRAYS
 from quadmimic.physics.rotations import euler_angles, frame, from_euler
 from quadmimic.physics.state import State
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.control.features import Features, Memory
+from quadmimic.control.features import FeatureMemory, Features
 from quadmimic.control.model import Scales
 from quadmimic.dataset.store import Dataset, Flight, from_paper_states
+from quadmimic.maths import ARRAYS
 from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.maths import ARRAYS
-from quadmimic.physics.state import Target
+from quadmimic.physics.state import Reference
 
 FLIGHTS_AT_ONCE = 256
 SMALLEST_SCALE = 1e-3  # for a feature that hardly moves in the data; in its own SI unit
@@ -93,9 +93,9 @@ def _observe(flights: Sequence[Flight], features: Features, scales: Scales, rate
     for drone, flight in enumerate(flights):
         rows[: len(flight), :19, drone] = np.hstack([flight.states[:, :12], flight.targets])
         rows[1 : len(flight), 19:, drone] = scales.outputs_for(flight.applied[:-1])
-    observed, memory = np.empty((steps, len(features.names), len(flights)), np.float32), Memory()
+    observed, memory = np.empty((steps, len(features.names), len(flights)), np.float32), FeatureMemory()
     for step, row in enumerate(rows):
-        target = Target.of(row[12:19].astype(float))
+        target = Reference.of(row[12:19].astype(float))
         observed[step], memory = features.observe(
             ARRAYS, memory, from_paper_states(row), target, tuple(row[19:]), 1 / rate
         )

@@ -9,7 +9,7 @@ import numpy as np
 from quadmimic.control.interface import AnyController
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.plant import Plant
-from quadmimic.simulation.flight import Course, Flights, fly, resting_at
+from quadmimic.simulation.flight import Course, FlightRecord, fly, resting_at
 
 Scores = dict[str, dict[str, float]]  # case -> metric -> value
 Curves = dict[str, tuple[np.ndarray, np.ndarray]]  # panel -> x and y
@@ -41,7 +41,7 @@ class Rig:
 
     def fly(
         self, targets: np.ndarray, start: np.ndarray | None = None, plant: Plant | None = None, **events: Any
-    ) -> Flights:
+    ) -> FlightRecord:
         """From rest at the first target, unless `start` is given. `events` are the rest of a `Course`."""
         start = resting_at(*targets[0, :4]) if start is None else start
         course = Course(plant or Plant(self.airframe), self.rate, start, targets, **events)
@@ -76,7 +76,7 @@ class Scenario:
     compare: Callable[[Scores, Baselines], Scores] | None = None  # adds the scores that are ratios
 
 
-def score_cases(flights: Flights, cases: Sequence[str], measure: Callable[[int], Mapping[str, float]]) -> Scores:
+def score_cases(flights: FlightRecord, cases: Sequence[str], measure: Callable[[int], Mapping[str, float]]) -> Scores:
     """`measure(drone)` for each flight that ended well. A crashed or lost one is reported as that alone."""
     return {
         case: {"crashed": float(crashed), "lost": float(lost), **({} if crashed or lost else measure(drone))}

@@ -18,7 +18,7 @@ from quadmimic.evaluation.suite import make_rigs
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.rotations import frame, to_world
 from quadmimic.physics.state import State
-from quadmimic.simulation.flight import AXES, Course, Flights, fly, resting_at
+from quadmimic.simulation.flight import AXES, Course, FlightRecord, fly, resting_at
 from quadmimic.simulation.trajectories import load_trajectory
 
 FRAMES_PER_SECOND, MAX_FRAMES = 20, 600  # a longer flight is played faster
@@ -34,7 +34,7 @@ def fly_along(
     gui: bool = False,
     airframe: str | Path | None = None,
     rate: int | None = None,
-) -> Flights:
+) -> FlightRecord:
     """One flight in PyBullet, from rest at the first target."""
     (rig,) = make_rigs(controller, airframe, rate).values()
     targets = load_trajectory(trajectory, rig.rate, seconds, seed)[..., None]
@@ -43,7 +43,7 @@ def fly_along(
     return fly(rig.controller, Course(Plant(rig.airframe), rig.rate, start, targets), gui=gui)
 
 
-def summary(flight: Flights) -> str:
+def summary(flight: FlightRecord) -> str:
     flown = f"Flew {len(flight.states) / flight.rate:.1f} s"
     if flight.crashed[0] or flight.lost[0]:
         return f"{flown}, and {'crashed' if flight.crashed[0] else 'lost the target'}."
@@ -52,14 +52,14 @@ def summary(flight: Flights) -> str:
     return f"{flown}: {errors}, Q {effort:.0f} rpm."
 
 
-def write_log(flight: Flights, path: Path) -> None:
+def write_log(flight: FlightRecord, path: Path) -> None:
     """A CSV that `quadmimic import` reads."""
     names = ["t", *STATE_COLUMNS, *TARGETS, *(f"rpm_{rotor}" for rotor in range(flight.commands.shape[1]))]
     values = np.column_stack([flight.times, flight.states[..., 0], flight.targets[..., 0], flight.commands[..., 0]])
     write_atomically(path, pd.DataFrame(values, columns=names).to_csv(index=False, float_format="%.9g"))
 
 
-def write_plot(flight: Flights, name: str, path: Path) -> None:
+def write_plot(flight: FlightRecord, name: str, path: Path) -> None:
     times, pose = flight.times, flight.targets[:, :4, 0] - flight.errors[..., 0]
     titles = [f"{axis} ({'rad' if axis == 'yaw' else 'm'})" for axis in AXES]
     curves = {title: (times, pose[:, axis]) for axis, title in enumerate(titles)}
@@ -73,7 +73,7 @@ def check_video_name(path: Path) -> None:
         raise QuadmimicError(f"A video's name must end in .gif or .mp4, and {path.name} does not.")
 
 
-def write_video(flight: Flights, path: Path) -> None:
+def write_video(flight: FlightRecord, path: Path) -> None:
     check_video_name(path)
     frames = _frames(flight)
     with tempfile.TemporaryDirectory() as folder:
@@ -97,7 +97,7 @@ def _palette() -> Image.Image:
     return Image.fromarray(np.array(shades, np.uint8)).quantize(60)
 
 
-def _frames(flight: Flights) -> Iterator[Image.Image]:
+def _frames(flight: FlightRecord) -> Iterator[Image.Image]:
     states, targets = flight.states[..., 0], flight.targets[:, :3, 0]
     reach = max(np.ptp(targets, axis=0).max(), 0.5)
     count = min(MAX_FRAMES, max(2, round(FRAMES_PER_SECOND * len(states) / flight.rate)))

@@ -12,8 +12,8 @@ from quadmimic.base.files import digest
 from quadmimic.control.model import Model
 from quadmimic.control.nn_control import NNControl
 from quadmimic.export.graph import Graph
+from quadmimic.maths.tracing import Symbol
 from quadmimic.physics.plant import Plant
-from quadmimic.physics.tracing import Symbol
 from quadmimic.simulation.flight import Course, fly, resting_at
 from quadmimic.simulation.trajectories import load_trajectory
 

@@ -7,9 +7,9 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.model import Model
 from quadmimic.control.network import Algebra
 from quadmimic.control.policy import Policy
+from quadmimic.maths.tracing import Symbol, Tape, leaves, map_leaves
 from quadmimic.physics.rotations import normalise
-from quadmimic.physics.state import State, Target
-from quadmimic.physics.tracing import Symbol, Tape, leaves, map_leaves
+from quadmimic.physics.state import Reference, State
 
 STATE_SIZE = 13  # position, quaternion (xyzw), velocity and body rates
 TARGET_SIZE = 10  # position, yaw, velocity and rates
@@ -46,7 +46,7 @@ def trace(model: Model) -> Graph:
 
     state, goal = State.of(algebra.unstack(inputs["state"])), algebra.unstack(inputs["target"])
     state = state._replace(quaternion=normalise(tape.maths, state.quaternion))
-    target = Target(goal[0:3], goal[3], goal[4:7], goal[7:10])
+    target = Reference.of(goal)
     rpm, memory = policy.step(tape.maths, algebra, map_leaves(take, rest), state, target)
 
     numbers = algebra.stack(tuple(leaves(memory._replace(layers=()))))

@@ -7,11 +7,11 @@ import numpy as np
 
 from quadmimic.base.quiet import silenced
 from quadmimic.export.graph import Graph
-from quadmimic.physics.tracing import Symbol
+from quadmimic.maths.tracing import Symbol
 
 
 def convert(graph: Graph) -> bytes:
-    from quadmimic.physics.tensors import tf
+    from quadmimic.maths.tensors import tf
 
     def step(*given: Any) -> dict[str, Any]:
         tensors = {symbol: tf.reshape(row, [1, -1]) for symbol, row in zip(graph.inputs.values(), given, strict=True)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from quadmimic.base.errors import import_extra
 from quadmimic.export.graph import Graph
-from quadmimic.physics.tracing import Symbol
+from quadmimic.maths.tracing import Symbol
 
 OPSET, IR_VERSION = 17, 8
 OPERATORS = {

@@ -14,6 +14,7 @@ from quadmimic.base.recipes import Settings, locate, option, read_toml
 
 GRAVITY = 9.8  # m/s²
 MIN_PHYSICS_RATE = 240  # Hz
+SQUARE_LAW = (0.0, 0.0, 1.0)  # the thrust curve of a rotor whose speed follows its throttle
 SHIPPED_AIRFRAMES = Path(__file__).parent / "airframes"
 
 
@@ -50,12 +51,21 @@ class Airframe(Settings):
     body_height: float = option(0.025, "m, of the collision cylinder", 1e-3, 10)
     pwm_to_rpm: tuple[float, float] = option((0.0, 0.0), "rpm at PWM 0, and per PWM count", -1e6, 1e6)
     uncertainty: Uncertainty = option(Uncertainty(), "")
+    falling_lag: float = option(0.0, "s, while a rotor slows down; 0 is the same as motor_lag", high=1)
+    thrust_curve: tuple[float, float, float] = option(
+        SQUARE_LAW, "thrust goes as a + b u + c u² for a throttle u from 0 to 1; any unit", -1e6, 1e6
+    )
 
     def check(self) -> None:
         if not 4 <= len(self.rotors) <= 16:
             raise QuadmimicError(f"An airframe has 4 to 16 rotors, not {len(self.rotors)}.")
         if len(self.spins) != len(self.rotors) or 0 in self.spins:
             raise QuadmimicError(f"spins must give 1 or -1 for each of the {len(self.rotors)} rotors.")
+        idle, slope, bend = self.thrust_curve
+        if not (slope + 2 * bend > 0 and slope + bend > 0 and idle + slope + bend > 0):
+            raise QuadmimicError(
+                f"thrust_curve must rise to its greatest thrust at full throttle: {self.thrust_curve}."
+            )
         if self.hover_rpm >= self.max_rpm:
             raise QuadmimicError(
                 f"The airframe cannot hover: {self.mass:g} kg needs {self.hover_rpm:,.0f} rpm, "
@@ -69,6 +79,11 @@ class Airframe(Settings):
         level_thrusts = np.linalg.pinv(self.allocation)[:, 0] * self.mass * GRAVITY
         if level_thrusts.min() <= 0 or level_thrusts.max() >= self.thrust_coefficient * self.max_rpm**2:
             raise QuadmimicError("The airframe cannot hover level: its centre of mass is too far off centre.")
+
+    def as_table(self) -> dict[str, Any]:
+        """Without the keys that format version 1 lacks, while they are unused, so that a dataset keeps its hash."""
+        unused = {"falling_lag": 0.0, "thrust_curve": SQUARE_LAW}
+        return {key: value for key, value in super().as_table().items() if value != unused.get(key)}
 
     @cached_property
     def hover_rpm(self) -> float:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from quadmimic.maths import ZERO, Maths, Number, Rotors, Vector, add, multiply, scale, weighted_sum
 from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.maths import ZERO, Maths, Number, Rotors, Vector, add, multiply, scale, weighted_sum
 from quadmimic.physics.rotations import Frame, Quaternion, frame, to_body, to_world, up_axis
 from quadmimic.physics.state import State
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quadmimic.physics.maths import Maths, Number, Vector, dot
+from quadmimic.maths import Maths, Number, Vector, dot
 
 Quaternion = tuple[Number, Number, Number, Number]
 Frame = tuple[Vector, Vector, Vector]  # the body's x, y and z axes in the world: the columns of R
@@ -49,6 +49,17 @@ def from_euler(xp: Maths, roll: Number, pitch: Number, yaw: Number) -> Quaternio
     about_y = (0.0, xp.sin(pitch / 2), 0.0, xp.cos(pitch / 2))
     about_z = (0.0, 0.0, xp.sin(yaw / 2), xp.cos(yaw / 2))
     return compose(about_z, compose(about_y, about_x))
+
+
+def flip(vector: Vector) -> Vector:
+    """Half a turn about x, which takes z up to z down and back."""
+    return vector[0], -vector[1], -vector[2]
+
+
+def flip_attitude(quaternion: Quaternion) -> Quaternion:
+    """The same attitude with both the world and the body flipped."""
+    x, y, z, w = quaternion
+    return (*flip((x, y, z)), w)
 
 
 def compose(first: Quaternion, second: Quaternion) -> Quaternion:

@@ -1,10 +1,14 @@
-"""Where a drone is, and where it should be. SI units; world z is up; the body is x forward, y left."""
+"""Where a drone is, where it should be, and what it is told. SI units; world z is up; the body is x forward, y left."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quadmimic.physics.maths import ZERO, Number, Vector
+from quadmimic.maths import ZERO, Number, Rotors, Vector
 from quadmimic.physics.rotations import Quaternion
+
+REFERENCE_COLUMNS = (
+    "x", "y", "z", "yaw", "vx", "vy", "vz", "roll_rate", "pitch_rate", "yaw_rate", "ax", "ay", "az", "jx", "jy", "jz",
+)  # fmt: skip
 
 
 class State(NamedTuple):
@@ -23,14 +27,48 @@ class State(NamedTuple):
         return cls((x, y, z), (qx, qy, qz, qw), (vx, vy, vz), (p, q, r))
 
 
-class Target(NamedTuple):
+class Reference(NamedTuple):
+    """An acceleration or a jerk of exactly zero counts as not given: `control.feedforward` then estimates it."""
+
     position: Vector = ZERO  # m, world
     yaw: Number = 0.0  # rad
     velocity: Vector = ZERO  # m/s, world
-    rates: Vector = ZERO  # rad/s, of roll, pitch and yaw
+    tilt_rates: tuple[Number, Number] = (0.0, 0.0)  # rad/s of roll and pitch, which DSLPID's interface takes
+    yaw_rate: Number = 0.0  # rad/s
+    acceleration: Vector = ZERO  # m/s², world
+    jerk: Vector = ZERO  # m/s³, world
+
+    @property
+    def rates(self) -> Vector:
+        return (*self.tilt_rates, self.yaw_rate)
+
+    def flat(self) -> tuple[Number, ...]:
+        """In the order of `REFERENCE_COLUMNS`."""
+        return (*self.position, self.yaw, *self.velocity, *self.rates, *self.acceleration, *self.jerk)
 
     @classmethod
-    def of(cls, flat: Sequence[Number] | Number) -> "Target":
-        """From x, y, z, yaw and velocity, or an array with these 7 on its first axis."""
-        x, y, z, yaw, vx, vy, vz = flat
-        return cls((x, y, z), yaw, (vx, vy, vz))
+    def of(cls, flat: Sequence[Number] | Number) -> "Reference":
+        """From the first of `REFERENCE_COLUMNS`, or an array with them on its first axis. The rest are zero."""
+        missing = (0.0,) * (len(REFERENCE_COLUMNS) - len(flat))
+        x, y, z, yaw, vx, vy, vz, p, q, r, ax, ay, az, jx, jy, jz = (*flat, *missing)
+        return cls((x, y, z), yaw, (vx, vy, vz), (p, q), r, (ax, ay, az), (jx, jy, jz))
+
+
+class RotorSpeeds(NamedTuple):
+    rpm: Rotors
+
+    def flat(self) -> tuple[Number, ...]:
+        return self.rpm
+
+
+class ThrustAndRates(NamedTuple):
+    """For an autopilot's rate loop."""
+
+    thrust: Number  # m/s², along body z: the force over the airframe's stated mass
+    body_rates: Vector  # rad/s
+
+    def flat(self) -> tuple[Number, ...]:
+        return (self.thrust, *self.body_rates)
+
+
+Command = RotorSpeeds | ThrustAndRates  # its type declares its level

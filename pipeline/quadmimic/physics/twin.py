@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from quadmimic.maths import Maths, Number, Rotors, add, cross, length, multiply, scale, subtract
 from quadmimic.physics.airframe import GRAVITY, substeps
-from quadmimic.physics.maths import Maths, Number, Rotors, add, cross, length, multiply, scale, subtract
 from quadmimic.physics.plant import Plant, Push, commands_at_rest, motors_under, send_command, wrench
 from quadmimic.physics.rotations import Quaternion, normalise, spin
 from quadmimic.physics.state import State

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.physics.maths import FLOATS
+from quadmimic.maths import FLOATS
 from quadmimic.rl.task import FINISHED, OBSERVATION_LIMIT
 from quadmimic.rl.tasks import task_named
 

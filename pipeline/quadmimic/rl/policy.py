@@ -19,7 +19,7 @@ SHIPPED_POLICIES = Path(__file__).parent / "policies"
 
 
 @dataclass(frozen=True)
-class Policy:
+class TaskPolicy:
     layers: tuple[network.Layer, ...]
     training: dict[str, Any]  # recipe, steps, seconds, and the mean of each reward term in each iteration
 
@@ -37,10 +37,10 @@ def policy_file(keras_file: bytes, task: Task, training: dict[str, Any]) -> byte
     return buffer.getvalue()
 
 
-def load_policy(task: Task, place: str | Path | None = None) -> Policy:
+def load_policy(task: Task, place: str | Path | None = None) -> TaskPolicy:
     """From a file or a folder; by default the shipped one."""
     with reading_hdf5(policy_path(task, place or SHIPPED_POLICIES), "policy", FORMAT_VERSION) as file:
         header = read_header(file)
         if header["task"] != task.name:
             raise QuadmimicError(f"it is a policy for {header['task']}, not for {task.name}.")
-        return Policy(read_layers(file, task.observations, task.actions), header["training"])
+        return TaskPolicy(read_layers(file, task.observations, task.actions), header["training"])

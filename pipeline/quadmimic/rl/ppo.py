@@ -12,7 +12,7 @@ from quadmimic.architectures import keras_models
 from quadmimic.base.checkpoints import shelf_for
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import check_writable, digest, write_atomically
-from quadmimic.physics.tensors import TENSORS, as_tensors, compiled, keras, tf
+from quadmimic.maths.tensors import TENSORS, as_tensors, compiled, keras, tf
 from quadmimic.rl.policy import policy_file
 from quadmimic.rl.task import Task
 from quadmimic.training.fit import cosine_schedule

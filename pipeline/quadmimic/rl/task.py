@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from quadmimic.maths import Maths, Number, Rotors
 from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.maths import Maths, Number, Rotors
 
 FINISHED = 1.0  # the progress at which a task is scored; training runs from 0 to just under it
 OBSERVATION_LIMIT = 10.0

@@ -8,8 +8,8 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.conventions import Conventions
+from quadmimic.maths import ARRAYS, Rotors
 from quadmimic.physics.airframe import load_airframe, substeps
-from quadmimic.physics.maths import ARRAYS, Rotors
 from quadmimic.physics.plant import Plant, Push
 from quadmimic.physics.rotations import euler_angles, frame, to_world
 from quadmimic.physics.state import State

@@ -8,8 +8,8 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.quiet import silenced
+from quadmimic.maths import ARRAYS, Rotors, Vector, add, scale
 from quadmimic.physics.airframe import GRAVITY, substeps
-from quadmimic.physics.maths import ARRAYS, Rotors, Vector, add, scale
 from quadmimic.physics.plant import Plant, Push, commands_at_rest, downwash, motors_under, send_command, wrench
 from quadmimic.physics.rotations import frame, to_body, to_world, up_axis
 from quadmimic.physics.state import State

@@ -12,8 +12,8 @@ import numpy as np
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.model import load_model
+from quadmimic.maths import ARRAYS
 from quadmimic.physics.airframe import GRAVITY, Airframe
-from quadmimic.physics.maths import ARRAYS
 from quadmimic.physics.plant import RPM
 from quadmimic.physics.rotations import body_rates_from, up_axis
 from quadmimic.physics.state import State

@@ -9,18 +9,18 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.interface import AnyController, Controller
+from quadmimic.maths import ARRAYS, Maths, Number, Rotors, add, wrap_angle
 from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.maths import ARRAYS, Maths, Number, Rotors, add, wrap_angle
 from quadmimic.physics.plant import Plant, Push
 from quadmimic.physics.rotations import euler_angles, frame, from_euler, normalise, spin, to_world, up_axis
-from quadmimic.physics.state import State, Target
+from quadmimic.physics.state import Reference, State
 from quadmimic.simulation.worlds import open_world
 
 AXES = ("x", "y", "z", "yaw")
 LOST_DISTANCE = 1.0  # m from the target at the end
 TOUCH_DISTANCE = 0.005  # m; a drone that met the ground between two control steps is still this near it
 
-Pilot = Callable[[State, Target], Rotors]
+Pilot = Callable[[State, Reference], Rotors]
 
 
 @dataclass(frozen=True)
@@ -30,31 +30,31 @@ class Course:
     plant: Plant
     rate: int  # Hz
     start: np.ndarray  # [13, drones]
-    targets: np.ndarray  # [steps, 7, drones]: x, y, z, yaw and velocity
+    targets: np.ndarray  # [steps, 7 to 16, drones]: the first of `REFERENCE_COLUMNS`
     pushes: np.ndarray | None = None  # [steps, 6, drones]: force and torque
     sensor_errors: np.ndarray | None = None  # [steps, 12, drones]: position, attitude, velocity and rates
     command_noise: np.ndarray | None = None  # [steps, rotors, drones], rpm
     downwash: bool = False
 
-    def as_seen(self, step: int, state: State) -> tuple[State, Target]:
+    def as_seen(self, step: int, state: State) -> tuple[State, Reference]:
         """What the controller is given at `step`."""
         if self.sensor_errors is not None:
             state = measure(ARRAYS, state, self.sensor_errors[step].astype(float))
-        return state, Target.of(self.targets[step].copy())
+        return state, Reference.of(self.targets[step].copy())
 
 
 @dataclass(frozen=True)
-class Flights:
+class FlightRecord:
     airframe: Airframe
     rate: int  # Hz
     states: np.ndarray  # [steps, 13, drones], true
-    targets: np.ndarray  # [steps, 7, drones]
+    targets: np.ndarray  # as in the course
     commands: np.ndarray  # [steps, rotors, drones], rpm, computed from the same step's state
 
-    def only(self, drone: int, steps: int | None = None) -> "Flights":
+    def only(self, drone: int, steps: int | None = None) -> "FlightRecord":
         """One drone's first `steps`."""
         parts = (each[:steps, :, drone, None].copy() for each in (self.states, self.targets, self.commands))
-        return Flights(self.airframe, self.rate, *parts)
+        return FlightRecord(self.airframe, self.rate, *parts)
 
     @property
     def times(self) -> np.ndarray:
@@ -121,7 +121,7 @@ def measure(xp: Maths, state: State, errors: Number) -> State:
     )
 
 
-def fly(controller: AnyController, course: Course, simulator: str = "pybullet", gui: bool = False) -> Flights:
+def fly(controller: AnyController, course: Course, simulator: str = "pybullet", gui: bool = False) -> FlightRecord:
     """Fly every drone of the course with its own fresh copy of `controller`."""
     airframe, (steps, _, drones) = course.plant.airframe, course.targets.shape
     pilot = _pilot(controller, airframe, course.rate, drones)
@@ -137,10 +137,10 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
                 fx, fy, fz, tx, ty, tz = course.pushes[step].astype(float)
                 push = Push((fx, fy, fz), (tx, ty, tz))
             world.step(tuple(np.fmax(applied, 0.0)), push)  # a NaN command stops its motor
-    return Flights(airframe, course.rate, states, course.targets, commands)
+    return FlightRecord(airframe, course.rate, states, course.targets, commands)
 
 
-def shadow(controller: AnyController, course: Course, flown: Flights) -> np.ndarray:
+def shadow(controller: AnyController, course: Course, flown: FlightRecord) -> np.ndarray:
     """The commands that `controller` would have given along flights that another one flew."""
     pilot = _pilot(controller, flown.airframe, flown.rate, flown.states.shape[2])
     with np.errstate(all="ignore"):
@@ -167,7 +167,7 @@ def _pilot(controller: AnyController, airframe: Airframe, rate: int, drones: int
         each.reset()
     last_rpm = np.zeros((drones, len(airframe.rotors)))
 
-    def one_at_a_time(state: State, target: Target) -> Rotors:
+    def one_at_a_time(state: State, target: Reference) -> Rotors:
         rows, still = aviary_rows(state, last_rpm.T), np.zeros(drones)
         wanted = np.column_stack([*target.position, still, still, target.yaw, *target.velocity])
         for drone, (each, row, goal) in enumerate(zip(copies, rows, wanted, strict=True)):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from quadmimic.base.errors import import_extra
+from quadmimic.maths import Rotors
 from quadmimic.physics.airframe import GRAVITY, Airframe, substeps
-from quadmimic.physics.maths import Rotors
 from quadmimic.physics.plant import Plant, rotor_thrusts
 from quadmimic.physics.state import State
 

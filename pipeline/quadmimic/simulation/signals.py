@@ -73,6 +73,18 @@ def exponential(rng: Rng, times: np.ndarray) -> np.ndarray:
     return _sizes(rng, 1) * -np.expm1(-times / rng.uniform(0.5, 5.0))
 
 
+def with_derivatives(pose: np.ndarray, rate: float) -> np.ndarray:
+    """[steps, 16, ...] of `REFERENCE_COLUMNS`, from a smooth x, y, z and yaw [steps, 4, ...] at `rate` Hz."""
+
+    def change(values: np.ndarray) -> np.ndarray:
+        return np.gradient(values, 1 / rate, axis=0, edge_order=2)
+
+    vx, vy, vz, yaw_rate = change(pose).swapaxes(0, 1)
+    acceleration, still = [change(each) for each in (vx, vy, vz)], np.zeros_like(vx)
+    jerk = map(change, acceleration)
+    return np.stack([*pose.swapaxes(0, 1), vx, vy, vz, still, still, yaw_rate, *acceleration, *jerk], axis=1)
+
+
 def lemniscate(times: np.ndarray, amplitude: float, frequency: float) -> np.ndarray:
     """[2, steps]: the paper's equation 20 with Ψ = π/2, so that it starts at its centre."""
     phase = math.tau * frequency * times + math.pi / 2

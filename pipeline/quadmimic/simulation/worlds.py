@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from quadmimic.base.errors import unknown
+from quadmimic.maths import FLOATS, Rotors
+from quadmimic.maths.replay import Replayed
 from quadmimic.physics import twin
-from quadmimic.physics.maths import FLOATS, Rotors
 from quadmimic.physics.plant import Plant, Push
-from quadmimic.physics.replay import Replayed
 from quadmimic.physics.state import State
 
 SIMULATORS = ("twin", "pybullet", "aviary")

@@ -14,7 +14,7 @@ from quadmimic.architectures.shapes import Network
 from quadmimic.control import network as runtime
 from quadmimic.control.model import Scales
 from quadmimic.dataset.windows import Examples
-from quadmimic.physics.tensors import compiled, keras, tf
+from quadmimic.maths.tensors import compiled, keras, tf
 from quadmimic.training.settings import Training
 
 HUBER_KNEE = 0.01  # of a label's scale

@@ -18,8 +18,8 @@ from quadmimic.control.dslpid import RPM_AT_ZERO_PWM, RPM_PER_PWM
 from quadmimic.dataset.logs.cleaning import read_flights
 from quadmimic.dataset.logs.importing import resample
 from quadmimic.dataset.logs.reading import Log, Say
+from quadmimic.maths import ARRAYS, add, cross, length, multiply, scale
 from quadmimic.physics.airframe import GRAVITY, Airframe, Uncertainty, load_airframe, substeps
-from quadmimic.physics.maths import ARRAYS, add, cross, length, multiply, scale
 from quadmimic.physics.rotations import frame, to_body
 from quadmimic.physics.twin import DAMPING
 

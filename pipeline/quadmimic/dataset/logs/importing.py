@@ -12,8 +12,8 @@ from quadmimic.dataset.logs.cleaning import read_flights
 from quadmimic.dataset.logs.reading import Log, Say
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import Dataset, Flight, split_flights, to_paper_states
+from quadmimic.maths import ARRAYS
 from quadmimic.physics.airframe import Airframe, load_airframe
-from quadmimic.physics.maths import ARRAYS
 from quadmimic.physics.rotations import normalise
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.tables import MAX_BYTES, read_table
 from quadmimic.dataset.logs.column_map import ColumnMap
-from quadmimic.physics.maths import ARRAYS
+from quadmimic.maths import ARRAYS
 from quadmimic.physics.rotations import body_rates_from, continuous, frame, from_euler, to_body
 from quadmimic.physics.state import State
 

@@ -10,7 +10,7 @@ from quadmimic.evaluation.scenarios.sensing import disturb
 from quadmimic.evaluation.scenarios.steps import HOVER_SECONDS, STEP
 from quadmimic.physics.plant import Plant
 from quadmimic.simulation import signals
-from quadmimic.simulation.flight import AXES, Flights, resting_at
+from quadmimic.simulation.flight import AXES, FlightRecord, resting_at
 
 LEMNISCATE_FREQUENCIES = (0.1, 0.2, 0.3)  # Hz
 LAPS = 3
@@ -83,7 +83,7 @@ def _take_off_and_landing(rig: Rig) -> Outcome:
     )
 
 
-def _landing_scores(flights: Flights, descent: int) -> dict[str, float]:
+def _landing_scores(flights: FlightRecord, descent: int) -> dict[str, float]:
     climb = metrics.StepResponse.of(flights.errors[:descent, 2, 0], 1.0, flights.rate)
     return {
         "Ts": climb.settling_time,

@@ -5,7 +5,7 @@ import numpy as np
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases
 from quadmimic.physics.plant import Plant
-from quadmimic.simulation.flight import Flights, resting_at
+from quadmimic.simulation.flight import FlightRecord, resting_at
 from quadmimic.simulation.randomisation import Envelope, upset_starts
 
 SECONDS, SCORED_SECONDS = 10.0, 2.0
@@ -17,19 +17,19 @@ DELAYS = np.arange(1, 7) / 48  # s
 MASS_FACTORS = 1 + np.arange(1, 21) * 0.05
 
 
-def _fly_move(rig: Rig, drones: int, plant: Plant, **events: np.ndarray) -> tuple[Flights, np.ndarray]:
+def _fly_move(rig: Rig, drones: int, plant: Plant, **events: np.ndarray) -> tuple[FlightRecord, np.ndarray]:
     """The flights, and each one's mean distance at the end: infinite after a crash."""
     targets = rig.hold(SECONDS, *np.repeat(MOVE, drones).reshape(4, -1))
     flights = rig.fly(targets, resting_at(np.zeros(drones), 0.0, 2.0, 0.0), plant, **events)
     return flights, _final_distance(flights)
 
 
-def _final_distance(flights: Flights) -> np.ndarray:
+def _final_distance(flights: FlightRecord) -> np.ndarray:
     distance = flights.distance[-round(SCORED_SECONDS * flights.rate) :].mean(axis=0)
     return np.where(flights.crashed, np.inf, distance)
 
 
-def _rate(name: str, flights: Flights, distance: np.ndarray) -> Outcome:
+def _rate(name: str, flights: FlightRecord, distance: np.ndarray) -> Outcome:
     held = distance < HELD
     low, high = metrics.wilson_interval(int(held.sum()), len(held))
     scores = {

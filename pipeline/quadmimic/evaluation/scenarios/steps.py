@@ -7,7 +7,7 @@ import numpy as np
 
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Baselines, Outcome, Rig, Scenario, Scores, mean_of, score_cases
-from quadmimic.simulation.flight import AXES, Flights
+from quadmimic.simulation.flight import AXES, FlightRecord
 
 HOVER_SECONDS, RESPONSE_SECONDS = 2.0, 15.0
 STEP = 0.2  # m or rad
@@ -19,7 +19,7 @@ BIG_STEP_SECONDS = 25.0
 
 def fly_steps(
     rig: Rig, axes: Sequence[int], sizes: np.ndarray, headings: np.ndarray, height: float, seconds: float
-) -> Flights:
+) -> FlightRecord:
     targets = rig.hold(HOVER_SECONDS + seconds, 0.0, 0.0, height, headings)
     targets[round(HOVER_SECONDS * rig.rate) :, axes, np.arange(len(axes))] += sizes
     return rig.fly(targets)

@@ -10,7 +10,7 @@ from quadmimic.base.files import check_writable
 from quadmimic.evaluation import plots, tables
 from quadmimic.evaluation.report import Section, write_report
 from quadmimic.evaluation.suite import COLUMNS
-from quadmimic.rl.policy import Policy, load_policy
+from quadmimic.rl.policy import TaskPolicy, load_policy
 from quadmimic.rl.scoring import motor_failure, rate, takeoff
 from quadmimic.rl.scoring.episodes import Findings
 from quadmimic.rl.task import Task
@@ -45,7 +45,7 @@ def evaluate_policy(
     return frame, tables.scores_table(scores, ["all"], list(scores["ppo"]["all"]))
 
 
-def _learning(policy: Policy) -> Section:
+def _learning(policy: TaskPolicy) -> Section:
     recipe, terms = policy.training["recipe"], policy.training["rewards"]
     terms = {"total": np.sum(list(terms.values()), axis=0), **terms}
     steps = np.arange(1, len(terms["total"]) + 1) * recipe["environments"] * recipe["horizon"] / 1e6

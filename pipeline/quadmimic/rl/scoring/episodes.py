@@ -7,8 +7,8 @@ import numpy as np
 
 from quadmimic.evaluation.report import Section
 from quadmimic.evaluation.scenario import Scores
-from quadmimic.physics.maths import ARRAYS
-from quadmimic.physics.tracing import map_leaves
+from quadmimic.maths import ARRAYS
+from quadmimic.maths.tracing import map_leaves
 from quadmimic.rl.task import FINISHED, Task, Transition
 
 Actor = Callable[[Any], np.ndarray]  # world -> [episodes, rotors]

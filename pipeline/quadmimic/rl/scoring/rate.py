@@ -11,7 +11,7 @@ from quadmimic.evaluation import plots, tables
 from quadmimic.evaluation.metrics import StepResponse
 from quadmimic.evaluation.report import Section
 from quadmimic.evaluation.scenario import Curves, Scores, mean_of
-from quadmimic.physics.tracing import map_leaves
+from quadmimic.maths.tracing import map_leaves
 from quadmimic.rl.scoring.episodes import Actor, Findings, by_policy, play, start
 from quadmimic.rl.tasks.rate import DEGREE, HOLD, WAIT, Rate
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from quadmimic.maths import Maths, Number, Rotors, Vector, add, length, limit_length, multiply, scale
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import GRAVITY, load_airframe
-from quadmimic.physics.maths import Maths, Number, Rotors, Vector, add, length, limit_length, multiply, scale
 from quadmimic.physics.plant import Plant, Push, rotor_effort
 from quadmimic.physics.rotations import frame, from_euler, to_body, up_axis
 from quadmimic.physics.state import State
@@ -21,7 +21,7 @@ HOVER_PHASE, SINGLE_PHASE = 0.04, 0.15  # of the training
 WEIGHTS = {"alive": 1.0, "distance": 0.4, "yaw_rate": 0.35, "wobble": 0.02, "effort": 0.02}
 
 
-class World(NamedTuple):
+class FailureEpisode(NamedTuple):
     drone: twin.Drone
     doomed: Rotors  # 1 for each rotor that will fail
     until_failure: Number  # steps
@@ -39,7 +39,7 @@ class MotorFailure(Task):
     )
     plant = Plant(airframe, floor=False)
 
-    def reset(self, xp: Maths, draws: Sequence[Number], progress: Number) -> World:
+    def reset(self, xp: Maths, draws: Sequence[Number], progress: Number) -> FailureEpisode:
         first = xp.floor(8 * draws[0])
         second = first + 1 + xp.floor(7 * draws[1])
         second = second - 8 * xp.floor(second / 8)
@@ -61,9 +61,9 @@ class MotorFailure(Task):
             multiply(spread(draws[14:], training), TRAINING_TORQUE),
         )
         drone = twin.launch(self.plant, start, old_frame=False)
-        return World(drone, doomed, xp.floor(LATEST_FAILURE * draws[3]), steps, load, torque, (0.0,) * 4)
+        return FailureEpisode(drone, doomed, xp.floor(LATEST_FAILURE * draws[3]), steps, load, torque, (0.0,) * 4)
 
-    def step(self, xp: Maths, world: World, action: Rotors, noise: Sequence[Number]) -> Transition:
+    def step(self, xp: Maths, world: FailureEpisode, action: Rotors, noise: Sequence[Number]) -> Transition:
         struck = flag(xp, world.until_failure < 0.5)
         plant = replace(
             self.plant, mass_factor=world.mass_factor, strengths=tuple(1.0 - struck * each for each in world.doomed)
@@ -91,7 +91,7 @@ class MotorFailure(Task):
             out_of_time=flag(xp, world.until_failure + world.steps_after < 1.5),
         )
 
-    def sense(self, xp: Maths, world: World) -> tuple[Number, ...]:
+    def sense(self, xp: Maths, world: FailureEpisode) -> tuple[Number, ...]:
         state = world.drone.state
         axes, (thrust, *torque) = frame(state.quaternion), world.shortfall
         p, q, r = state.body_rates

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from quadmimic.maths import Maths, Number, Rotors, Vector, add, dot, multiply, scale, subtract
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import load_airframe
-from quadmimic.physics.maths import Maths, Number, Rotors, Vector, add, dot, multiply, scale, subtract
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.state import State
 from quadmimic.rl.task import FINISHED, Sizes, Task, Transition, flag
@@ -20,7 +20,7 @@ WAIT, HOLD, TRAINING_HOLD = 20, 2000, 200  # steps; a short hold packs more tran
 WEIGHTS = {"track": 0.5, "smooth": 0.002, "min_command": 0.01, "overactuation": 0.002, "lazy": 0.5}
 
 
-class World(NamedTuple):
+class RateEpisode(NamedTuple):
     rates: Vector  # rad/s, true
     speeds: Rotors
     goal: Vector
@@ -46,7 +46,7 @@ class Rate(Task):
     )
     plant = Plant(airframe, floor=False)
 
-    def reset(self, xp: Maths, draws: Sequence[Number], progress: Number) -> World:
+    def reset(self, xp: Maths, draws: Sequence[Number], progress: Number) -> RateEpisode:
         # Box and Muller's transform, from uniform draws to normal ones.
         x, y, z = (
             xp.sqrt(-2.0 * xp.log(1.0 - u)) * xp.cos(math.tau * v) for u, v in zip(draws[:3], draws[3:6], strict=True)
@@ -58,12 +58,12 @@ class Rate(Task):
         steps = training * WAIT + back * HOLD
         end = xp.where(training > 0.5, steps + TRAINING_HOLD, float(WAIT + 2 * HOLD))
         error = scale(goal, training - 2.0 * back)
-        return World(scale(goal, back), self.plant.hover, goal, float(HOLD), steps, end, error, error, (0.0,) * 4)
+        return RateEpisode(scale(goal, back), self.plant.hover, goal, float(HOLD), steps, end, error, error, (0.0,) * 4)
 
-    def target(self, xp: Maths, world: World) -> Vector:
+    def target(self, xp: Maths, world: RateEpisode) -> Vector:
         return scale(world.goal, flag(xp, world.steps > WAIT - 0.5) * flag(xp, world.steps < WAIT + world.hold - 0.5))
 
-    def step(self, xp: Maths, world: World, action: Rotors, noise: Sequence[Number]) -> Transition:
+    def step(self, xp: Maths, world: RateEpisode, action: Rotors, noise: Sequence[Number]) -> Transition:
         still = 0.0 * world.steps
         joint = State((still,) * 3, (still, still, still, still + 1.0), (still,) * 3, world.rates)
         drone = twin.launch(self.plant, joint, old_frame=False, speeds=world.speeds)
@@ -90,6 +90,6 @@ class Rate(Task):
             out_of_time=flag(xp, after.steps > world.end - 0.5),
         )
 
-    def sense(self, xp: Maths, world: World) -> tuple[Number, ...]:
+    def sense(self, xp: Maths, world: RateEpisode) -> tuple[Number, ...]:
         # Yaw accelerates ten times slower than roll and pitch.
         return (*multiply(world.error, (1.5, 1.5, 4.0)), *multiply(world.error_change, (12.0, 12.0, 50.0)))

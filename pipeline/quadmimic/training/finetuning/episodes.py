@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadmimic.physics.airframe import GRAVITY, Airframe
-from quadmimic.simulation.flight import Flights, resting_at
+from quadmimic.simulation.flight import FlightRecord, resting_at
 from quadmimic.simulation.randomisation import Draws, upset_starts
 from quadmimic.training.finetuning.settings import Finetuning
 
@@ -65,7 +65,7 @@ class Episodes:
         tumbling = restart & (flights["task"] == UPSETS)
 
         def errors() -> np.ndarray:
-            return Flights(self._airframe, self._rate, states[None], flights["goal"][None], states[None]).errors[0]
+            return FlightRecord(self._airframe, self._rate, states[None], flights["goal"][None], states[None]).errors[0]
 
         arrived = np.linalg.norm(errors(), axis=0) < 0.3
         stepping = ~on_path & ~tumbling & arrived & (rng.random(count) > HOLD_CHANCE)

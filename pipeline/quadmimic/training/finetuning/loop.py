@@ -9,7 +9,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from quadmimic.base.checkpoints import Shelf
-from quadmimic.physics.tensors import compiled, keras, tf
+from quadmimic.maths.tensors import compiled, keras, tf
 from quadmimic.training.finetuning.episodes import Episodes
 from quadmimic.training.finetuning.rollout import at_rest, compile_rollout, probe
 from quadmimic.training.finetuning.settings import Finetuning

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from quadmimic.physics.maths import wrap_angle
+from quadmimic.maths import wrap_angle
+from quadmimic.maths.tensors import TENSORS, tf
 from quadmimic.physics.rotations import frame
 from quadmimic.physics.state import State
-from quadmimic.physics.tensors import TENSORS, tf
 from quadmimic.training.finetuning.episodes import Segment
 from quadmimic.training.finetuning.settings import Objective
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from quadmimic.maths.tensors import TENSORS, as_tensors, compiled, limit_gradient, tf
 from quadmimic.physics import twin
-from quadmimic.physics.state import State, Target
-from quadmimic.physics.tensors import TENSORS, as_tensors, compiled, limit_gradient, tf
+from quadmimic.physics.state import Reference, State
 from quadmimic.simulation.flight import measure
 from quadmimic.training.finetuning import objective
 from quadmimic.training.finetuning.episodes import Segment
@@ -40,7 +40,7 @@ def compile_rollout(student: Student, settings: Finetuning) -> Callable[[Any, Se
         def advance(step: Any, carried: Any, states: Any, commands: Any) -> tuple:
             drone, memory = carried
             seen = measure(TENSORS, drone.state, tf.unstack(noise[step]))
-            rpm, memory = pilot(memory, seen, Target.of(tf.unstack(segment.targets[step])))
+            rpm, memory = pilot(memory, seen, Reference.of(tf.unstack(segment.targets[step])))
             command = limit_gradient(tf.stack(rpm) / hover, GRADIENT_LIMIT / (steps * batch))
             states, commands = (states.write(step, tf.stack(drone.state.flat())), commands.write(step, command - 1))
             rpm = tuple(tf.unstack(command * hover))

@@ -8,13 +8,13 @@ import numpy as np
 from quadmimic.architectures import keras_models
 from quadmimic.architectures.keras_models import TENSOR_ROWS, tensor_layers
 from quadmimic.control import dslpid
-from quadmimic.control.dslpid_control import Tuning
+from quadmimic.control.dslpid_control import PidTuning
 from quadmimic.control.model import Design, Model, Scales
 from quadmimic.control.policy import Policy
+from quadmimic.maths.tensors import TENSORS, as_tensors, keras, tf
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.rotations import euler_angles, frame
 from quadmimic.physics.state import State
-from quadmimic.physics.tensors import TENSORS, as_tensors, keras, tf
 from quadmimic.training.finetuning.settings import Finetuning
 
 # Sizes in hard flying, which Adam's equal steps on every weight need the inputs and outputs to be in.
@@ -107,7 +107,7 @@ class GainsStudent:
     differentiable = False  # a PID that chatters or tumbles has gradients, but they are noise
     SMALLEST = dslpid.Gains(*[(0.02,) * 3] * 3, *[(100.0,) * 3] * 3)  # a gain of zero could never grow
 
-    def __init__(self, tuning: Tuning, airframe: Airframe, rate: int, settings: Finetuning) -> None:
+    def __init__(self, tuning: PidTuning, airframe: Airframe, rate: int, settings: Finetuning) -> None:
         self.airframe, self.rate, self._tuning = airframe, rate, tuning
         self.updates, self.learning_rate = settings.gain_updates, 0.04
         self.variables = [keras.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype="float32")]
@@ -116,7 +116,7 @@ class GainsStudent:
         """Gains have nothing to loosen."""
 
     def rest(self, start: State, batch: int) -> Any:
-        return as_tensors(dslpid.Memory(angles=euler_angles(TENSORS, frame(start.quaternion))), batch)
+        return as_tensors(dslpid.PidMemory(angles=euler_angles(TENSORS, frame(start.quaternion))), batch)
 
     def pilot(self) -> Any:
         gains = dslpid.Gains(*((row[0], row[0], row[1]) for row in tf.unstack(tf.exp(self.variables[0]))))

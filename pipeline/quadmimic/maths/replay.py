@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from quadmimic.physics.tracing import Symbol, Tape, leaves, map_leaves
+from quadmimic.maths.tracing import Symbol, Tape, leaves, map_leaves
 
 
 class Replayed:

@@ -12,7 +12,7 @@ os.environ["KERAS_BACKEND"] = "tensorflow"
 import keras
 import tensorflow as tf
 
-from quadmimic.physics.maths import Carried, Maths
+from quadmimic.maths import Carried, Maths
 
 __all__ = ["TENSORS", "as_tensors", "compiled", "keras", "limit_gradient", "tf"]
 

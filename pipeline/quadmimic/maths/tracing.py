@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from quadmimic.physics.maths import FLOATS, Maths
+from quadmimic.maths import FLOATS, Maths
 
 FUNCTIONS = ("sqrt", "sin", "cos", "exp", "log", "floor", "arctan2", "minimum", "maximum", "where")
 
