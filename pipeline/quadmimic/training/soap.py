@@ -1,0 +1,114 @@
+"""The optimizer of Vyas et al., "SOAP: Improving and Stabilizing Shampoo using Adam".
+
+It is Adam, run in the eigenbasis of each weight matrix's gradient covariances, where the gradient's
+entries are nearly uncorrelated and so can be scaled one by one.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from quadmimic.maths.tensors import tf
+
+MAX_ROTATED = 256  # a longer side costs more to rotate than it saves, and keeps Adam's own axes
+EPSILON = 1e-8
+
+
+class Soap:
+    """Call `apply` in a compiled update, and `refresh` after each compiled call.
+
+    Eigenvectors are left to LAPACK, outside the compiled code, as XLA takes seconds to compile its own.
+    """
+
+    def __init__(
+        self,
+        variables: Sequence[Any],
+        clip: float,
+        refresh_every: int = 20,
+        mean_decay: float = 0.95,
+        square_decay: float = 0.99,
+    ) -> None:
+        self._clip, self._refresh_every = clip, refresh_every
+        self._decays = mean_decay, square_decay
+        self._updates = tf.Variable(0.0, trainable=False)
+        self._refreshed_at = tf.Variable(0.0, trainable=False)
+        self._weights = [_Weight(variable) for variable in variables]
+        # All that a checkpoint needs besides the weights themselves.
+        self.variables = [self._updates, self._refreshed_at, *(each for one in self._weights for each in one.state)]
+        self._at_start = [variable.numpy() for variable in self.variables]
+
+    def reset(self) -> None:
+        for variable, value in zip(self.variables, self._at_start, strict=True):
+            variable.assign(value)
+
+    def apply(self, gradients: Sequence[Any], learning_rate: Any) -> Any:
+        """One update, or none if a gradient is not finite. Returns the gradients' norm before clipping."""
+        norm = tf.linalg.global_norm(gradients)
+        finite = tf.math.is_finite(norm)
+        counts = tf.cast(finite, tf.float32)
+        updates = tf.maximum(self._updates.assign_add(counts), 1.0)
+        mean_share, square_share = (counts * (1 - decay) for decay in self._decays)
+        mean_bias, square_bias = (1 - decay**updates for decay in self._decays)
+        step = counts * learning_rate * tf.sqrt(square_bias) / mean_bias
+        shrink = self._clip / tf.maximum(norm, self._clip)
+        for weight, gradient in zip(self._weights, gradients, strict=True):
+            weight.update(tf.where(finite, gradient * shrink, 0.0), step, mean_share, square_share)
+        return norm
+
+    def refresh(self) -> None:
+        """Turn to the present eigenvectors, if that is due: early on, each time that the updates have doubled."""
+        updates, last = float(self._updates.numpy()), float(self._refreshed_at.numpy())
+        if updates - last >= min(self._refresh_every, max(last, 1)):
+            self._refreshed_at.assign(updates)
+            for weight in self._weights:
+                weight.refresh()
+
+
+class _Weight:
+    """One variable as a matrix, with Adam's averages in the bases of its rows (axis 0) and columns (axis 1)."""
+
+    def __init__(self, variable: Any) -> None:
+        self.variable = variable
+        *leading, columns = tuple(variable.shape) or (1,)
+        self.shape = math.prod(leading), columns
+        rotated = [axis for axis, size in enumerate(self.shape) if leading and 1 < size <= MAX_ROTATED]
+        self.mean, self.square = _kept(np.zeros(self.shape)), _kept(np.zeros(self.shape))
+        self.covariances = {axis: _kept(np.zeros((self.shape[axis],) * 2)) for axis in rotated}
+        self.bases = {axis: _kept(np.eye(self.shape[axis])) for axis in rotated}
+        self.state = [self.mean, self.square, *self.covariances.values(), *self.bases.values()]
+
+    def update(self, gradient: Any, step: Any, mean_share: Any, square_share: Any) -> None:
+        gradient = tf.reshape(gradient, self.shape)
+        for axis, covariance in self.covariances.items():
+            _blend(
+                covariance, tf.matmul(gradient, gradient, transpose_a=axis == 1, transpose_b=axis == 0), square_share
+            )
+        gradient = self._rotated(gradient, back=False)
+        mean, square = _blend(self.mean, gradient, mean_share), _blend(self.square, gradient * gradient, square_share)
+        change = self._rotated(step * mean / (tf.sqrt(square) + EPSILON), back=True)
+        self.variable.assign_sub(tf.reshape(change, self.variable.shape))
+
+    def refresh(self) -> None:
+        mean, square = self.mean.numpy(), self.square.numpy()
+        for axis, basis in self.bases.items():
+            vectors = np.linalg.eigh(self.covariances[axis].numpy()).eigenvectors
+            turn = basis.numpy().T @ vectors
+            mean, square = (mean @ turn, square @ turn**2) if axis else (turn.T @ mean, turn.T**2 @ square)
+            basis.assign(vectors)
+        self.mean.assign(mean)
+        self.square.assign(square)
+
+    def _rotated(self, matrix: Any, back: bool) -> Any:
+        if 0 in self.bases:
+            matrix = tf.matmul(self.bases[0], matrix, transpose_a=not back)
+        return tf.matmul(matrix, self.bases[1], transpose_b=back) if 1 in self.bases else matrix
+
+
+def _kept(values: np.ndarray) -> Any:
+    return tf.Variable(values.astype(np.float32), trainable=False)
+
+
+def _blend(average: Any, newest: Any, share: Any) -> Any:
+    return average.assign_add(share * (newest - average))
