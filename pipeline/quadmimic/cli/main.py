@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.cli import data, judging, learning
+from quadmimic.cli import data, judging, learning, logs
 
 MISTAKE, FAILURE, INTERRUPTED = 2, 1, 130
 AGAIN = "Nothing finished is lost: run the same command again to carry on."
@@ -18,7 +18,7 @@ def parser() -> argparse.ArgumentParser:
         prog="quadmimic", description="Turn a drone's PID controller into a neural one, and make it better."
     )
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (data, learning, judging):
+    for group in (data, logs, learning, judging):
         group.add_commands(commands)
     return root
 

@@ -20,9 +20,14 @@ def command(commands: Any, name: str, run: Callable[[argparse.Namespace], None])
     return parser
 
 
-def add_out(parser: argparse.ArgumentParser, default: Path | None, what: str) -> None:
+def add_out(parser: argparse.ArgumentParser, default: Path | None, what: str, type: type = Path) -> None:
     shown = f" (default: {default})" if default else ""
-    parser.add_argument("--out", type=Path, default=default, help=what + shown)
+    parser.add_argument("--out", type=type, default=default, help=what + shown)
+
+
+def add_out_file(parser: argparse.ArgumentParser, default: Path | None, what: str) -> None:
+    """It stays as typed, for `check_output`: a Path would drop the final slash that marks a folder."""
+    add_out(parser, default, what, type=str)
 
 
 def add_recipe(parser: argparse.ArgumentParser) -> None:

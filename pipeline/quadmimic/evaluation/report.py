@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jinja2
 import pandas as pd
 
-from quadmimic.base.files import write_atomically
+from quadmimic.base.files import write_report_files
 from quadmimic.evaluation import plots, tables
 from quadmimic.evaluation.suite import Results
 from quadmimic.evaluation.tables import Table
@@ -28,8 +28,8 @@ def write_report(folder: Path, subtitle: str, sections: Sequence[Section], frame
     page = environment.get_template("report.html").render(subtitle=subtitle, sections=sections)
     # A spreadsheet runs a cell that starts like a formula, unless an apostrophe marks it as text.
     names = {name: frame[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True) for name in frame.columns[:-1]}
-    write_atomically(folder / "results.csv", frame.assign(**names).to_csv(index=False, na_rep="nan"))
-    write_atomically(folder / "report.html", page)
+    scores = frame.assign(**names).to_csv(index=False, na_rep="nan")
+    write_report_files(folder, {"results.csv": scores, "report.html": page})
 
 
 def write_suite_report(results: Results, folder: Path, pool: Executor) -> None:
