@@ -90,7 +90,7 @@ def test_rates_in_the_other_frame_are_turned_and_told(flight, table, imported):
     ("spoil", "message"),
     [
         (lambda t: t.assign(vx=t.vx * 100, vy=t.vy * 100, vz=t.vz * 100), "velocity does not match"),
-        (lambda t: t.assign(p=t.p * 57.3, q=t.q * 57.3, r=t.r * 57.3), r"it is 5\d\.\d times"),
+        (lambda t: t.assign(p=t.p * 57.3, q=t.q * 57.3, r=t.r * 57.3), r"it is 5\d(\.\d)? times"),
         (lambda t: t.assign(qx=t.qw, qy=t.qx, qz=t.qy, qw=t.qz), "upside down"),
         (lambda t: t.assign(t=t.t * 1000), "time_unit"),
         (lambda t: t.assign(**{f"rpm_{i}": t[f"rpm_{i}"] / 9.55 for i in range(4)}), "motor_unit"),

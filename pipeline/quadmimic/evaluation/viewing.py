@@ -55,7 +55,9 @@ def summary(flight: FlightRecord) -> str:
 def write_log(flight: FlightRecord, path: Path) -> None:
     """A CSV that `quadmimic import` reads."""
     names = ["t", *STATE_COLUMNS, *TARGETS, *(f"rpm_{rotor}" for rotor in range(flight.commands.shape[1]))]
-    values = np.column_stack([flight.times, flight.states[..., 0], flight.targets[..., 0], flight.commands[..., 0]])
+    values = np.column_stack(
+        [flight.times, flight.states[..., 0], flight.targets[:, : len(TARGETS), 0], flight.commands[..., 0]]
+    )
     write_atomically(path, pd.DataFrame(values, columns=names).to_csv(index=False, float_format="%.9g"))
 
 

@@ -135,7 +135,7 @@ class Program:
 def record_vectors(model: Model, steps: int) -> np.ndarray:
     """[steps, 13 + 10 + rotors]: the state, target and NNControl's command along a flight in the twin."""
     design = model.design
-    targets = load_trajectory("noise", design.rate, steps / design.rate)[..., None]
+    targets = load_trajectory("noise", design.rate, steps / design.rate)[:, :7, None]
     course = Course(Plant(design.airframe), design.rate, resting_at(0.2, -0.1, 0.9, 0.3), targets)
     flight = fly(NNControl(model), course, "twin")
     return np.hstack([flight.states, flight.targets, np.zeros((steps, 3, 1)), flight.commands])[..., 0]
