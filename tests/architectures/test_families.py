@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from quadmimic import NNControl, QuadmimicError
 from quadmimic.architectures import keras_models
+from quadmimic.architectures.padding import Padding
 from quadmimic.architectures.shapes import ACTIVATIONS, FAMILIES, Network, Space
 from quadmimic.control.features import Features
 from quadmimic.dataset.store import from_paper_states
@@ -38,6 +39,23 @@ def test_nn_control_equals_keras_on_a_whole_flight(random_model, dataset, family
     flown, inputs = flown_and_inputs(model, dataset.flights[seed])
     assert_allclose(flown, keras_models.from_bytes(model.content)(inputs[None])[0], atol=1e-4)
     assert model.multiply_adds == network.multiply_adds(len(features.names), 64)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_network_is_the_same_function_inside_its_frame(random_model, family):
+    rng = np.random.default_rng(FAMILIES.index(family))
+    network, features = random_network(family, rng), Features()
+    space = Space(dense_layers=(1, 3), lstm_units=(3, 12, 1), filters=(3, 12, 1), dense_units=(3, 12, 1))
+    inputs = rng.normal(size=(2, 12, len(features.names))).astype(np.float32)
+    frame = space.frame(network, inputs.shape[-1], 8)
+    assert frame.dense_units == (12, 12, 12)
+    padding, own = Padding(network, frame, inputs.shape[-1], 8), random_model(network, features)[1]
+    roomy = keras_models.build(frame, inputs.shape[-1], 8, seed=0)
+    roomy.set_weights(padding.pad(own.get_weights()))
+    for spare in roomy.layers[len(own.layers) - 1 : -1]:
+        spare.activation = None
+    assert_allclose(roomy(inputs), own(inputs), atol=1e-5)
+    assert all(map(np.array_equal, padding.strip(roomy.get_weights()), own.get_weights()))
 
 
 def test_a_paper_model_runs_afresh_on_each_window(random_model, dataset):

@@ -12,6 +12,7 @@ ACTIVATIONS = ("relu", "tanh", "sigmoid")
 CONVOLUTION_WIDTH = POOL_WIDTH = 3
 OUTPUTS = 4
 MAX_UNITS, MAX_LAYERS = 1024, 8
+MAX_FRAME = 60_000  # multiply-adds; past this, padding wastes more time than compiling each shape
 
 
 class Block(NamedTuple):
@@ -32,7 +33,7 @@ class Network(Settings):
     convolution_activation: str = option("tanh", "after each convolution", choices=ACTIVATIONS)
     dense_activation: str = option("tanh", "after each dense layer", choices=ACTIVATIONS)
     exact_hover: bool = option(True, "no error gives no correction; false is a plain network with biases")
-    learning_rate: float = option(0.006, "of Adam, at its peak", 1e-7, 1)
+    learning_rate: float = option(0.01, "at its peak", 1e-7, 1)
 
     def check(self) -> None:
         for name in ("lstm_units", "filters", "dense_units"):
@@ -84,11 +85,11 @@ class Space(Settings):
     lstm_layers: tuple[int, int] = option((1, 1), "least and most", 1, MAX_LAYERS)
     convolution_layers: tuple[int, int] = option((1, 1), "least and most", 1, MAX_LAYERS)
     dense_layers: tuple[int, int] = option((2, 3), "least and most", 1, MAX_LAYERS)
-    lstm_units: tuple[int, int, int] = option((24, 48, 8), "least, most and step", 1, MAX_UNITS)
-    filters: tuple[int, int, int] = option((16, 48, 8), "least, most and step", 1, MAX_UNITS)
-    dense_units: tuple[int, int, int] = option((32, 64, 16), "least, most and step", 1, MAX_UNITS)
+    lstm_units: tuple[int, int, int] = option((24, 32, 4), "least, most and step", 1, MAX_UNITS)
+    filters: tuple[int, int, int] = option((16, 24, 4), "least, most and step", 1, MAX_UNITS)
+    dense_units: tuple[int, int, int] = option((32, 48, 8), "least, most and step", 1, MAX_UNITS)
     activations: tuple[str, ...] = option(("relu", "tanh"), "to choose from", choices=ACTIVATIONS)
-    learning_rate: tuple[float, float] = option((0.003, 0.015), "least and most, on a log scale", 1e-7, 1)
+    learning_rate: tuple[float, float] = option((0.005, 0.015), "least and most, on a log scale", 1e-7, 1)
     max_multiply_adds: int = option(28_000, "in one step; wider networks are narrowed to fit", 100, 50_000_000)
 
     def check(self) -> None:
@@ -116,6 +117,16 @@ class Space(Settings):
             drawn["filters"] = widths("filters", (1, 1) if base.is_ann else self.convolution_layers, self.filters)
             drawn["convolution_activation"] = hp.Choice("convolution_activation", list(self.activations))
         return self._under_cap(replace(base, **drawn), inputs, window)
+
+    def frame(self, network: Network, inputs: int, window: int) -> Network:
+        """The largest network of this space that can hold `network`; trials that share it share one compilation."""
+        largest = replace(
+            network,
+            lstm_units=network.lstm_units if network.is_ann else (self.lstm_units[1],) * len(network.lstm_units),
+            filters=network.filters if network.family == "lstm" else (self.filters[1],) * len(network.filters),
+            dense_units=(self.dense_units[1],) * self.dense_layers[1],
+        )
+        return largest if largest.multiply_adds(inputs, window) <= MAX_FRAME else network
 
     def _under_cap(self, network: Network, inputs: int, window: int) -> Network:
         """Narrow the layer that saves most, one step at a time, so that no trial is wasted on the cap."""

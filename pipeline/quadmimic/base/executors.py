@@ -32,10 +32,14 @@ class InlineExecutor(Executor):
         return future
 
 
+def worker_count(workers: int) -> int:
+    return workers or min(loky.cpu_count(), MAX_DEFAULT_WORKERS)
+
+
 @contextmanager
 def executor(workers: int = 0, scheduler: str | None = None) -> Iterator[Executor]:
     """A Dask scheduler's workers if one is given, else `workers` local ones; 0 means one a core."""
-    workers = workers or min(loky.cpu_count(), MAX_DEFAULT_WORKERS)
+    workers = worker_count(workers)
     if scheduler:
         with _connect(scheduler) as client:
             yield client.get_executor(pure=False)

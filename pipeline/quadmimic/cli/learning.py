@@ -1,12 +1,27 @@
 """Commands that train: tune, train, finetune, window and rl."""
 
+import math
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from quadmimic.cli.options import DATASET, MODELS, RESULTS, add_drone, add_out, add_recipe, command, recipe_from
+from quadmimic.cli.options import (
+    DATASET,
+    MODELS,
+    RESULTS,
+    add_drone,
+    add_out,
+    add_out_file,
+    add_recipe,
+    command,
+    recipe_from,
+)
 
 FAMILIES = "ann, ann_feedback, lstm, lstmcnn or clstm"
+SHOWN = {
+    "family": "family", "multiply_adds": "multiply-adds", "rpm_error": "validation rpm", "test_rpm_error": "test rpm",
+    "F1_strict": "F1_strict", "Q": "Q", "far_failures": "far misses", "flight_score": "score",
+}  # fmt: skip
 TASKS = "rate, takeoff or motor-failure"
 
 
@@ -15,14 +30,14 @@ def add_commands(commands: Any) -> None:
     for run, parser in parsers.items():
         add_recipe(parser)
         if run is not finetune:
-            parser.add_argument("--dataset", type=Path, default=DATASET, help=f"(default: {DATASET})")
+            parser.add_argument("--dataset", type=Path, default=DATASET, help=f"to learn from (default: {DATASET})")
 
     add_out(parsers[tune], MODELS, "the folder for the models")
     parsers[tune].add_argument("--family", nargs="+", action="extend", help=FAMILIES)
     parsers[tune].add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
-    parsers[tune].add_argument("--workers", type=int, help="local processes")
+    parsers[tune].add_argument("--workers", type=int, help="local processes (default: one a core, up to 8)")
 
-    add_out(parsers[train], MODELS / "trained.h5", "the model to write")
+    add_out_file(parsers[train], MODELS / "trained.h5", "the model to write")
     parsers[train].add_argument("--family", help=FAMILIES)
 
     parsers[finetune].add_argument("model", help="a model, or dslpid or a gains file to tune the PID")
@@ -48,32 +63,37 @@ def add_commands(commands: Any) -> None:
 
 def tune(options: Namespace) -> None:
     """Search each family with Hyperband, and keep the best fliers."""
-    from quadmimic.dataset import load_dataset
-
-    search = {"families": options.family, "workers": options.workers}
-    recipe, dataset = (
-        recipe_from(options, training={"seed": options.seed}, search=search),
-        load_dataset(options.dataset),
-    )
+    from quadmimic.training.leaderboard import flies
     from quadmimic.training.tune import tune
 
-    board = tune(dataset, recipe, options.out, options.scheduler)
-    shown = ["family", "layers", "multiply_adds", "rpm_error", "F1_strict", "Q", "flight_score"]
-    print(f"The finalists of {(~board.finalist).sum()} trials, flown in the twin:")
-    print(board[board.finalist].reindex(columns=shown).to_string(index=False, float_format="{:.3f}".format))
-    print(f"Wrote {options.out / 'best.h5'} ({board.family[0]}), a model for each family, and leaderboard.csv.")
+    board = tune(
+        options.dataset, options.recipe, options.out, options.scheduler,
+        families=options.family, seed=options.seed, workers=options.workers,
+    )  # fmt: skip
+    finalists = board[board.finalist].reindex(columns=list(SHOWN)).rename(columns=SHOWN)
+    print(f"The finalists of {(~board.finalist).sum()} trials, flown in the twin. The lowest score wins.")
+    print(finalists.to_string(index=False, na_rep="-", float_format=_score))
+    if flies(board.best):
+        print(
+            f"Wrote {options.out / 'best.h5'} ({board.best.design.family}), the families' models and leaderboard.csv."
+        )
+    else:
+        print(f"No finalist passed validation. Wrote {options.out / 'leaderboard.csv'}.")
 
 
 def train(options: Namespace) -> None:
     """Train the one network that the recipe's [network] describes."""
-    from quadmimic.dataset import load_dataset
-
-    recipe = recipe_from(options, training={"seed": options.seed}, network={"family": options.family})
-    dataset = load_dataset(options.dataset)
+    from quadmimic.training.leaderboard import flies
     from quadmimic.training.tune import train
 
-    scores = train(dataset, recipe, options.out).design.provenance["validation"]
-    print(f"Wrote {options.out}. In validation: " + ", ".join(f"{name} {value:.3g}" for name, value in scores.items()))
+    model = train(options.dataset, options.recipe, options.out, family=options.family, seed=options.seed)
+    if flies(model):
+        print(f"Wrote {options.out}.")
+    print(", ".join(f"{name} {_score(value)}" for name, value in model.design.provenance["validation"].items()))
+
+
+def _score(value: float) -> str:
+    return "failed" if math.isinf(value) else f"{value:.4g}"
 
 
 def finetune(options: Namespace) -> None:

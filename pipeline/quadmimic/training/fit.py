@@ -5,21 +5,23 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from quadmimic.architectures import keras_models
-from quadmimic.architectures.shapes import Network
+from quadmimic.architectures.padding import Padding, Weights
+from quadmimic.architectures.shapes import OUTPUTS, Network
 from quadmimic.control import network as runtime
 from quadmimic.control.model import Scales
 from quadmimic.dataset.windows import Examples
 from quadmimic.maths.tensors import compiled, keras, tf
 from quadmimic.training.settings import Training
+from quadmimic.training.soap import Soap
 
 HUBER_KNEE = 0.01  # of a label's scale
-UPDATES_PER_DRAW = 50
-Weights = list[np.ndarray]
+MOST_UPDATES_A_DRAW, MOST_WINDOWS_A_DRAW = 20, 1024
+REFRESH_EVERY = 40  # updates
 
 
 def cosine_schedule(peak: float, update: int, updates: int) -> float:
@@ -29,26 +31,13 @@ def cosine_schedule(peak: float, update: int, updates: int) -> float:
 
 
 class Trainer:
-    """A Keras model with its compiled update. Compiling takes seconds, so `trainer_for` keeps a few."""
+    """One network in training. Its updates run inside `frame`, which may be larger and shared with others."""
 
-    def __init__(self, network: Network, inputs: int, training: Training) -> None:
-        self.network, self.inputs, self.training = network, inputs, training
-        self.model = keras_models.build(network, inputs, training.window, seed=0)
-        self._optimizer = keras.optimizers.Adam(global_clipnorm=training.gradient_clip)
-        self._optimizer.build(self.model.trainable_variables)
-        self._update = compiled(self._one_update)
-        self._cancels_biases = network.exact_hover and network.has_biases
-        self._scored = training.window if training.labels == "every_step" else 1
-        # An ANN's first scored step needs a whole window behind it.
-        self._steps = training.window + (self._scored - 1 if network.is_ann else 0)
-
-    def fresh_weights(self, seed: int) -> Weights:
-        return keras_models.build(self.network, self.inputs, self.training.window, seed).get_weights()
-
-    def start_from(self, weights: Weights) -> None:
-        self.model.set_weights(weights)
-        for variable in self._optimizer.variables:
-            variable.assign(tf.zeros(variable.shape, variable.dtype))
+    def __init__(self, network: Network, inputs: int, training: Training, seed: int, frame: Network | None = None):
+        self.model = keras_models.build(network, inputs, training.window, seed)
+        self._inputs, self._training, frame = inputs, training, frame or network
+        self._padding = Padding(network, frame, inputs, training.window)
+        self._frame_shape = replace(frame, learning_rate=1.0, convolution_activation="tanh", dense_activation="tanh")
 
     def fit(
         self,
@@ -58,61 +47,159 @@ class Trainer:
         rng: np.random.Generator,
         progress: Callable[[int], object] = lambda updates: None,
     ) -> None:
-        batch, annealed = self.training.batch, self.training.schedule == "cosine"
-        per_draw = max(1, min(UPDATES_PER_DRAW, 1024 // batch))
-        deadline = time.monotonic() + (self.training.max_seconds or math.inf)
-        for first in range(0, updates, per_draw):
-            count = min(per_draw, updates - first)
-            inputs, outputs = examples.windows(rng, count * batch, self._steps)
-            for offset, (x, y) in enumerate(zip(np.split(inputs, count), np.split(outputs, count), strict=True)):
-                rate = cosine_schedule(learning_rate, first + offset, updates) if annealed else learning_rate
-                loss = self._update(x, y[:, -self._scored :], np.float32(rate))
-            progress(count)
-            if not np.isfinite(loss) or time.monotonic() > deadline:
+        training = self._training
+        frame = _kept_frame(self._frame_shape, self._inputs, _Lesson.of(training))
+        rates = np.full(updates, learning_rate, np.float32)
+        if training.schedule == "cosine":
+            rates[:] = [cosine_schedule(learning_rate, update, updates) for update in range(updates)]
+        deadline = time.monotonic() + (training.max_seconds or math.inf)
+        frame.hold(self._padding, self.model.get_weights())
+        for first in range(0, updates, frame.updates_a_draw):
+            now = rates[first : first + frame.updates_a_draw]
+            loss = frame.update(examples, now, rng)
+            progress(len(now))
+            if not math.isfinite(loss) or time.monotonic() > deadline:
                 break  # if it diverged, `validate` will say so
-        if self._cancels_biases:
-            self.model.layers[-1].bias.assign_sub(self._at_hover()[0, 0])
+        self.model.set_weights(self._padding.strip(frame.model.get_weights()))
+        if frame.cancels_biases and updates:
+            self.model.layers[-1].bias.assign_sub(self._last_outputs(np.zeros((1, 1, self._inputs)))[0])
 
     def validate(self, examples: Examples, scales: Scales) -> dict[str, float]:
         """Errors at the last step of fixed windows, so that both kinds of training are measured alike."""
-        training = self.training
+        training = self._training
         inputs, outputs = examples.windows(np.random.default_rng(0), training.validation_windows, training.window)
-        layers = keras_models.array_layers(self.model)
-        states = runtime.rest_state(layers, (len(inputs),))
         with np.errstate(all="ignore"):
-            for step in inputs.swapaxes(0, 1):
-                predicted, states = runtime.run(runtime.MANY_ROWS, layers, step, states)
-            errors = (predicted - outputs[:, -1]).astype(float)
+            errors = (self._last_outputs(inputs) - outputs[:, -1]).astype(float)
             scores = {
-                "loss": self._penalty(errors).mean(),
+                "loss": _penalty(training.loss, errors).mean(),
                 "mse": np.square(errors).mean(),
                 "rpm_error": np.sqrt(np.square(errors @ scales.output_mixing).mean()),
             }
         # keras-tuner cancels promotions over a NaN, but ranks infinity last.
         return {name: float(value) if np.isfinite(value) else math.inf for name, value in scores.items()}
 
-    def _at_hover(self) -> Any:
-        return self.model(tf.zeros((1, 1, self.inputs))) if self._cancels_biases else 0.0
+    def _last_outputs(self, windows: np.ndarray) -> np.ndarray:
+        layers = keras_models.array_layers(self.model)
+        states = runtime.rest_state(layers, (len(windows),))
+        with np.errstate(all="ignore"):
+            for step in windows.astype(np.float32).swapaxes(0, 1):
+                outputs, states = runtime.run(runtime.MANY_ROWS, layers, step, states)
+        return outputs
 
-    def _penalty(self, errors: Any) -> Any:
-        squares = errors * errors
-        return squares if self.training.loss == "mse" else (squares + HUBER_KNEE**2) ** 0.5 - HUBER_KNEE
+
+class _Lesson(NamedTuple):
+    """The settings that are compiled into an update."""
+
+    window: int
+    batch: int
+    labels: str
+    loss: str
+    optimizer: str
+    gradient_clip: float
+    past_decay: float
+
+    @classmethod
+    def of(cls, training: Training) -> "_Lesson":
+        return cls(*(getattr(training, name) for name in cls._fields))
+
+
+class _Frame:
+    """A Keras model with its compiled update. Compiling costs as much as a whole trial, so a few are kept."""
+
+    def __init__(self, network: Network, inputs: int, lesson: _Lesson) -> None:
+        self.model = keras_models.build(network, inputs, lesson.window, seed=0)
+        self.cancels_biases = network.exact_hover and network.has_biases
+        self.updates_a_draw = max(1, min(MOST_UPDATES_A_DRAW, MOST_WINDOWS_A_DRAW // lesson.batch))
+        self._lesson = lesson
+        self._scored = lesson.window if lesson.labels == "every_step" else 1
+        # An ANN's first scored step needs a whole window behind it.
+        self._steps = lesson.window + (self._scored - 1 if network.is_ann else 0)
+        self._weights = self.model.trainable_variables
+        self._trained = [tf.Variable(tf.zeros(weight.shape), trainable=False) for weight in self._weights]
+        hidden = [
+            layer for layer in self.model.layers[:-1] if isinstance(layer, keras.layers.Dense | keras.layers.Conv1D)
+        ]
+        self._activations = [_Activation() for _ in hidden]
+        for layer, activation in zip(hidden, self._activations, strict=True):
+            layer.activation = activation
+        if lesson.optimizer == "soap":
+            self._optimizer = Soap(
+                self._weights, lesson.gradient_clip, REFRESH_EVERY, mean_decay=0.9, square_decay=0.95
+            )
+        else:
+            self._optimizer = Soap.as_adam(self._weights, lesson.gradient_clip)
+        self._updates = self._looped(inputs)
+
+    def hold(self, padding: Padding, weights: Weights) -> None:
+        """Take in a network, and forget the last."""
+        self.model.set_weights(padding.pad(weights))
+        self._optimizer.reset()
+        for variable, trained in zip(self._trained, padding.trained, strict=True):
+            variable.assign(trained.astype(np.float32))
+        for activation, name in zip(self._activations, padding.activations[:-1], strict=True):
+            activation.choose(name)
+
+    def update(self, examples: Examples, rates: np.ndarray, rng: np.random.Generator) -> float:
+        """An update at each learning rate, and the last one's loss."""
+        inputs, labels = examples.windows(rng, len(rates) * self._lesson.batch, self._steps)
+        loss = self._updates(inputs, labels[:, -self._scored :], rates)
+        self._optimizer.refresh()
+        return float(loss)
+
+    def _looped(self, inputs: int) -> Callable:
+        """The loop is in a graph, as a call from Python costs half an update.
+
+        It is outside XLA, in whose loops a convolution on a CPU is thirty times slower.
+        """
+        update, batch = compiled(self._one_update), self._lesson.batch
+        rows = (self._steps, inputs), (self._scored, OUTPUTS)
+
+        def updates(windows: Any, labels: Any, rates: Any) -> Any:
+            x, y = (tf.reshape(each, (-1, batch, *shape)) for each, shape in zip((windows, labels), rows, strict=True))
+            return tf.while_loop(
+                lambda n, _: n < tf.size(rates), lambda n, _: (n + 1, update(x[n], y[n], rates[n])), (0, 0.0)
+            )[1]
+
+        signature = [tf.TensorSpec((None, *shape)) for shape in (*rows, ())]
+        return tf.function(updates, input_signature=signature, autograph=False)
 
     def _one_update(self, inputs: Any, labels: Any, learning_rate: Any) -> Any:
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(self._penalty(self.model(inputs)[:, -self._scored :] - self._at_hover() - labels))
-        self._optimizer.learning_rate.assign(learning_rate)
-        self._optimizer.apply(tape.gradient(loss, self.model.trainable_variables))
-        for layer in self.model.layers:
-            if isinstance(layer, keras.layers.Conv1D):
+            at_hover = self.model(tf.zeros_like(inputs[:1, :1])) if self.cancels_biases else 0.0
+            errors = self.model(inputs)[:, -self._scored :] - at_hover - labels
+            loss = tf.reduce_mean(_penalty(self._lesson.loss, errors))
+        gradients = tape.gradient(loss, self._weights)
+        before = [tf.identity(weight) for weight in self._weights]
+        self._optimizer.apply([each * mask for each, mask in zip(gradients, self._trained, strict=True)], learning_rate)
+        for weight, trained, old in zip(self._weights, self._trained, before, strict=True):
+            kept = 1.0
+            if len(weight.shape) == 3:
                 # The past predicts a smooth teacher by coincidence, which does not survive the closed loop.
-                past = (np.arange(layer.kernel.shape[0])[::-1, None, None] > 0).astype(np.float32)
-                layer.kernel.assign(layer.kernel * tf.exp(-learning_rate * self.training.past_decay * past))
+                past = (np.arange(weight.shape[0])[::-1, None, None] > 0).astype(np.float32)
+                kept = tf.exp(-learning_rate * self._lesson.past_decay * past)
+            weight.assign(tf.where(trained > 0, weight * kept, old))
         return loss
 
 
-def trainer_for(network: Network, inputs: int, training: Training) -> Trainer:
-    return _kept_trainer(replace(network, learning_rate=1.0), inputs, training)
+class _Activation:
+    """Any of our activations, chosen after compiling. σ(x) = tanh(x / 2) / 2 + 1 / 2."""
+
+    def __init__(self) -> None:
+        self._gain = tf.Variable(0.0, trainable=False)  # of the tanh; 0 is none
+        self._slope = tf.Variable(0.0, trainable=False)  # below zero, where there is none
+
+    def choose(self, name: str) -> None:
+        self._gain.assign({"tanh": 1.0, "sigmoid": 0.5}.get(name, 0.0))
+        self._slope.assign(float(name == "linear"))
+
+    def __call__(self, x: Any) -> Any:
+        gain = self._gain
+        return tf.where(gain > 0, gain * tf.tanh(gain * x) + 1 - gain, tf.where(x > 0, x, self._slope * x))
 
 
-_kept_trainer = lru_cache(maxsize=6)(Trainer)
+def _penalty(loss: str, errors: Any) -> Any:
+    squares = errors * errors
+    return squares if loss == "mse" else (squares + HUBER_KNEE**2) ** 0.5 - HUBER_KNEE
+
+
+_kept_frame = lru_cache(maxsize=6)(_Frame)

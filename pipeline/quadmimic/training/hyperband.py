@@ -113,14 +113,17 @@ def _jobs(trial: Any, earlier: dict[str, list[Entry]], lessons: Lessons, recipe:
     values = trial.hyperparameters.values
     updates = (values["tuner/epochs"] - values["tuner/initial_epoch"]) * recipe.search.steps_per_epoch
     promoted = earlier.get(values.get("tuner/trial_id"))
+    network = _network(trial.hyperparameters, lessons, recipe)
+    frame = recipe.search.space.frame(network, len(lessons.design.features.names), recipe.training.window)
     return [
         Job(
             f"{lessons.design.family}-{trial.trial_id}-{execution}",
             lessons,
-            _network(trial.hyperparameters, lessons, recipe),
+            network,
             recipe.training,
             updates,
             promoted[execution].result.arrays if promoted else None,
+            frame=frame,
         )
         for execution in range(recipe.search.executions)
     ]

@@ -11,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from quadmimic.architectures import keras_models
+from quadmimic.architectures.padding import Weights
 from quadmimic.architectures.shapes import Network
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import digest
 from quadmimic.control.model import MAX_WEIGHTS, Design, Model, load_model
 from quadmimic.dataset.store import Dataset
-from quadmimic.dataset.windows import Examples, prepare
+from quadmimic.dataset.windows import Examples, make_examples, prepare
 from quadmimic.training import dagger
-from quadmimic.training.fit import Trainer, Weights, trainer_for
+from quadmimic.training.fit import Trainer
 from quadmimic.training.recipe import Recipe
 from quadmimic.training.selection import flight_scores
 from quadmimic.training.settings import Training
@@ -32,7 +33,9 @@ class Lessons:
     folder: Path  # of the scaled examples; every worker must see it
 
     @classmethod
-    def prepare(cls, dataset: Dataset, recipe: Recipe, families: list[str], folder: Path) -> dict[str, "Lessons"]:
+    def prepare(
+        cls, dataset: Dataset, recipe: Recipe, families: list[str], folder: Path, study: str | None = None
+    ) -> dict[str, "Lessons"]:
         training, lessons = recipe.training, {}
         if training.dagger_rounds:
             dagger.dataset_settings(dataset.provenance)
@@ -41,6 +44,7 @@ class Lessons:
             "dataset": dataset.provenance,
             "seed": training.seed,
             "recipe": {"training": training.as_table()},
+            "study": study,  # shared by the winners of searches on the same data and recipe
         }
         shutil.rmtree(folder, ignore_errors=True)
         for features in dict.fromkeys(map(recipe.features_of, families)):
@@ -48,6 +52,8 @@ class Lessons:
             scales, train, validation = prepare(dataset, features)
             train.save(home / "train")
             validation.save(home / "validation")
+            if held_out := [flight for flight in dataset.part("test") if len(flight) >= training.window]:
+                make_examples(held_out, features, scales, dataset.rate).save(home / "test")
             streaming = training.labels == "every_step"
             for family in (family for family in families if recipe.features_of(family) == features):
                 design = Design(
@@ -75,6 +81,7 @@ class Job:
     updates: int
     weights: Weights | None = None  # to resume from
     final: bool = False  # ends with DAgger, validation flights and a model file
+    frame: Network | None = None  # a larger network to train inside, which other jobs share
 
     def __post_init__(self) -> None:
         size = self.network.multiply_adds(len(self.lessons.design.features.names), self.training.window)
@@ -90,8 +97,9 @@ class Job:
         if not folder.exists():
             raise QuadmimicError(f"A worker cannot see {folder}. Put --out on a disk that all workers share.")
         rng = np.random.default_rng([self.training.seed, *self.name.encode()])
-        trainer = trainer_for(self.network, len(design.features.names), self.training)
-        trainer.start_from(self.weights or trainer.fresh_weights(int(rng.integers(2**31))))
+        trainer = Trainer(self.network, len(design.features.names), self.training, int(rng.integers(2**31)), self.frame)
+        if self.weights:
+            trainer.model.set_weights(self.weights)
         examples, validation = Examples.mapped(folder / "train"), Examples.mapped(folder / "validation")
         trainer.fit(examples, self.updates, self.network.learning_rate, rng, progress)
         scores = trainer.validate(validation, design.scales)
@@ -110,6 +118,10 @@ class Job:
             arrays = trainer.model.get_weights()
         elif math.isfinite(scores["loss"]):
             scores |= flight_scores(self._model(trainer, {}))
+            if (folder / "test").exists():  # reported, and never used to choose
+                scores["test_rpm_error"] = trainer.validate(Examples.mapped(folder / "test"), design.scales)[
+                    "rpm_error"
+                ]
             arrays = [np.frombuffer(self._model(trainer, scores).content, np.uint8)]
         else:
             scores["flight_score"], arrays = math.inf, []

@@ -5,7 +5,9 @@ entries are nearly uncorrelated and so can be scaled one by one.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from quadmimic.maths.tensors import tf
 
 MAX_ROTATED = 256  # a longer side costs more to rotate than it saves, and keeps Adam's own axes
 EPSILON = 1e-8
+_EINSUM = partial(np.einsum, optimize=True)
 
 
 class Soap:
@@ -29,15 +32,20 @@ class Soap:
         refresh_every: int = 20,
         mean_decay: float = 0.95,
         square_decay: float = 0.99,
+        max_rotated: int = MAX_ROTATED,
     ) -> None:
         self._clip, self._refresh_every = clip, refresh_every
         self._decays = mean_decay, square_decay
         self._updates = tf.Variable(0.0, trainable=False)
         self._refreshed_at = tf.Variable(0.0, trainable=False)
-        self._weights = [_Weight(variable) for variable in variables]
+        self._weights = [_Weight(variable, max_rotated) for variable in variables]
         # All that a checkpoint needs besides the weights themselves.
         self.variables = [self._updates, self._refreshed_at, *(each for one in self._weights for each in one.state)]
         self._at_start = [variable.numpy() for variable in self.variables]
+
+    @classmethod
+    def as_adam(cls, variables: Sequence[Any], clip: float) -> "Soap":
+        return cls(variables, clip, mean_decay=0.9, square_decay=0.999, max_rotated=0)
 
     def reset(self) -> None:
         for variable, value in zip(self.variables, self._at_start, strict=True):
@@ -67,13 +75,14 @@ class Soap:
 
 
 class _Weight:
-    """One variable as a matrix, with Adam's averages in the bases of its rows (axis 0) and columns (axis 1)."""
+    """One variable, with Adam's averages in the eigenbasis of each of its axes that is short enough."""
 
-    def __init__(self, variable: Any) -> None:
-        self.variable = variable
-        *leading, columns = tuple(variable.shape) or (1,)
-        self.shape = math.prod(leading), columns
-        rotated = [axis for axis, size in enumerate(self.shape) if leading and 1 < size <= MAX_ROTATED]
+    def __init__(self, variable: Any, max_rotated: int) -> None:
+        self.variable, self.shape = variable, tuple(variable.shape)
+        if len(self.shape) > 2 and math.prod(self.shape[:-1]) <= max_rotated:
+            self.shape = math.prod(self.shape[:-1]), self.shape[-1]
+        sides = range(len(self.shape)) if len(self.shape) > 1 else ()
+        rotated = [axis for axis in sides if 1 < self.shape[axis] <= max_rotated]
         self.mean, self.square = _kept(np.zeros(self.shape)), _kept(np.zeros(self.shape))
         self.covariances = {axis: _kept(np.zeros((self.shape[axis],) * 2)) for axis in rotated}
         self.bases = {axis: _kept(np.eye(self.shape[axis])) for axis in rotated}
@@ -82,28 +91,33 @@ class _Weight:
     def update(self, gradient: Any, step: Any, mean_share: Any, square_share: Any) -> None:
         gradient = tf.reshape(gradient, self.shape)
         for axis, covariance in self.covariances.items():
-            _blend(
-                covariance, tf.matmul(gradient, gradient, transpose_a=axis == 1, transpose_b=axis == 0), square_share
-            )
-        gradient = self._rotated(gradient, back=False)
+            others = [other for other in range(len(self.shape)) if other != axis]
+            _blend(covariance, tf.tensordot(gradient, gradient, [others, others]), square_share)
+        for axis, basis in self.bases.items():
+            gradient = _along(axis, gradient, basis, tf.einsum)
         mean, square = _blend(self.mean, gradient, mean_share), _blend(self.square, gradient * gradient, square_share)
-        change = self._rotated(step * mean / (tf.sqrt(square) + EPSILON), back=True)
+        change = step * mean / (tf.sqrt(square) + EPSILON)
+        for axis, basis in self.bases.items():
+            change = _along(axis, change, tf.transpose(basis), tf.einsum)
         self.variable.assign_sub(tf.reshape(change, self.variable.shape))
 
     def refresh(self) -> None:
+        if not self.bases:
+            return
         mean, square = self.mean.numpy(), self.square.numpy()
         for axis, basis in self.bases.items():
             vectors = np.linalg.eigh(self.covariances[axis].numpy()).eigenvectors
             turn = basis.numpy().T @ vectors
-            mean, square = (mean @ turn, square @ turn**2) if axis else (turn.T @ mean, turn.T**2 @ square)
+            mean, square = _along(axis, mean, turn, _EINSUM), _along(axis, square, turn**2, _EINSUM)
             basis.assign(vectors)
         self.mean.assign(mean)
         self.square.assign(square)
 
-    def _rotated(self, matrix: Any, back: bool) -> Any:
-        if 0 in self.bases:
-            matrix = tf.matmul(self.bases[0], matrix, transpose_a=not back)
-        return tf.matmul(matrix, self.bases[1], transpose_b=back) if 1 in self.bases else matrix
+
+def _along(axis: int, values: Any, matrix: Any, einsum: Callable) -> Any:
+    """`values @ matrix`, on any axis."""
+    axes = ascii_lowercase[: len(values.shape)]
+    return einsum(f"{axes},{axes[axis]}z->{axes.replace(axes[axis], 'z')}", values, matrix)
 
 
 def _kept(values: np.ndarray) -> Any:

@@ -1,134 +1,117 @@
-"""Tuning every family side by side, and training one fixed network."""
+"""Tuning every family side by side, and training one fixed network.
 
+TensorFlow is imported late, so that a mistake is refused at once and workers start while this process does.
+"""
+
+import importlib
+import math
 import shutil
 import tempfile
-from collections.abc import Callable, Generator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from collections.abc import Sequence
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
-import pandas as pd
-from tqdm.auto import tqdm
-
-from quadmimic.base.checkpoints import Shelf, shelf_for
+from quadmimic.base.checkpoints import shelf_for
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.executors import executor
-from quadmimic.base.files import check_writable, digest, write_atomically
+from quadmimic.base.executors import executor, worker_count
+from quadmimic.base.files import HDF5, check_output, check_outputs, digest
+from quadmimic.base.progress import progress
 from quadmimic.control.model import Model, load_model
-from quadmimic.dataset.store import Dataset
-from quadmimic.training.hyperband import Entry, most_updates, search
-from quadmimic.training.jobs import Job, Lessons, Result
-from quadmimic.training.recipe import Recipe
+from quadmimic.dataset.store import Dataset, load_dataset
+from quadmimic.training.leaderboard import DIVERGED, Leaderboard, outputs_of, publish, write_model
+from quadmimic.training.recipe import Recipe, load_recipe
 
-Plan = Generator[list[Job], list[Result], list[Entry]]
-DIVERGED = "diverged in training. Lower the learning rate in the recipe."
+PACKAGE = Path(__file__).parents[1]
+NOT_RUN_BY_TRIALS = ("cli", "export", "rl")
 
 
-def train(dataset: Dataset, recipe: Recipe, out: str | Path) -> Model:
-    """Train the recipe's `[network]`, and write it to `out`."""
-    check_writable(out)
+def train(
+    dataset: Dataset | str | Path,
+    recipe: Recipe | str | Path | None = None,
+    out: str | Path | None = None,
+    *,
+    family: str | None = None,
+    seed: int | None = None,
+) -> Model:
+    """Train the recipe's `[network]`, and write it to `out` if that is given."""
+    if out is not None:
+        out = check_output(out, [dataset, recipe], HDF5)
+    dataset, recipe = _loaded(dataset, recipe, network={"family": family}, training={"seed": seed})
     network, training = recipe.network, recipe.training
+    from quadmimic.training.jobs import Job, Lessons
+
     total = training.steps + training.dagger_rounds * (training.steps // 2)
-    with tempfile.TemporaryDirectory() as scratch, tqdm(total=total, unit="update", disable=None) as bar:
+    with tempfile.TemporaryDirectory() as scratch, progress(total=total, unit="update") as bar:
         lessons = Lessons.prepare(dataset, recipe, [network.family], Path(scratch))[network.family]
         result = Job("train", lessons, network, training, training.steps, final=True).run(bar.update)
     if not result.arrays:
         raise QuadmimicError(f"The network {DIVERGED}")
-    write_atomically(out, result.content, keep_previous=True)
-    return load_model(result.content)
+    model = load_model(result.content)
+    write_model(out, model)
+    return model
 
 
-def tune(dataset: Dataset, recipe: Recipe, out: str | Path, scheduler: str | None = None) -> pd.DataFrame:
+def tune(
+    dataset: Dataset | str | Path,
+    recipe: Recipe | str | Path | None = None,
+    out: str | Path = "architectures",
+    scheduler: str | None = None,
+    *,
+    families: Sequence[str] | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+) -> Leaderboard:
     """Search each family, write `<family>.h5`, `best.h5` and `leaderboard.csv`, and return the leaderboard.
 
     Finished trials are kept, so the same call after a kill carries on.
     """
-    out, families = Path(out), list(dict.fromkeys(recipe.search.families))
-    check_writable(out / "best.h5")
-    # Neither the families nor the workers change what any one trial gives.
-    same_trials = replace(recipe.search, families=("lstm",), workers=0)
-    sections = (recipe.features, recipe.network, recipe.training, same_trials)
-    fingerprint = digest(dataset.hash, [section.as_table() for section in sections])
-    with shelf_for(out / "best.h5", fingerprint, keep=True) as shelf:
+    out, inputs = Path(out), [dataset, recipe]
+    search = {"families": families, "workers": workers}
+    dataset, recipe = _loaded(dataset, recipe, search=search, training={"seed": seed})
+    families, study = list(dict.fromkeys(recipe.search.families)), _study(dataset, recipe)
+    check_outputs(outputs_of(families, out), inputs)
+    local_workers = 0 if scheduler else worker_count(recipe.search.workers)
+    with (
+        shelf_for(out / "best.h5", digest(study, _code()), keep=True) as shelf,
+        executor(local_workers, scheduler) as pool,
+    ):
+        for _ in range(local_workers):
+            pool.submit(_import_training)
+        from quadmimic.training import hyperband, schedule
+        from quadmimic.training.jobs import Lessons
+
         examples = Path(str(shelf.folder), "examples")
         try:
-            lessons = Lessons.prepare(dataset, recipe, families, examples)
-            total = sum(most_updates(lessons[family], recipe) for family in families)
-            with (
-                executor(recipe.search.workers, scheduler) as pool,
-                tqdm(total=total, unit="update", disable=None) as bar,
-            ):
-                entries = _run([search(lessons[family], recipe) for family in families], pool, shelf, bar.update)
+            lessons = Lessons.prepare(dataset, recipe, families, examples, study)
+            total = sum(hyperband.most_updates(lessons[family], recipe) for family in families)
+            with progress(total=total, unit="update") as bar:
+                plans = [hyperband.search(lessons[family], recipe) for family in families]
+                entries = schedule.run(plans, pool, local_workers or math.inf, shelf, bar.update)
         finally:
             shutil.rmtree(examples, ignore_errors=True)
-        return _publish(entries, out)
+        return publish(entries, study, out)
 
 
-def _run(plans: list[Plan], pool: Executor, shelf: Shelf, progress: Callable[[int], object]) -> list[Entry]:
-    """Keep the pool busy with every plan's present wave, shelving each result as it comes."""
-    entries: list[Entry] = []
-    running: dict[Future, Job] = {}
-    waves = {plan: next(plan) for plan in plans}
-    results: dict[str, Result] = {}
-    while waves:
-        for plan, wave in list(waves.items()):
-            started = results.keys() | {job.key for job in running.values()}
-            for job in (job for job in wave if job.key not in started):
-                if kept := shelf.get(job.key):
-                    results[job.key] = Result(*kept)
-                    progress(job.updates)
-                    continue
-                running[pool.submit(job.run)] = job
-                _gather(running, results, shelf, progress, timeout=0)
-            if all(job.key in results for job in wave):
-                try:
-                    waves[plan] = plan.send([results[job.key] for job in wave])
-                except StopIteration as finished:
-                    entries += finished.value
-                    del waves[plan]
-                break
-        else:
-            _gather(running, results, shelf, progress, timeout=None)
-    return entries
+def _loaded(dataset: Dataset | str | Path, recipe: Recipe | str | Path | None, **given: dict) -> tuple[Dataset, Recipe]:
+    changes = {name: {key: value for key, value in its.items() if value is not None} for name, its in given.items()}
+    recipe = (recipe if isinstance(recipe, Recipe) else load_recipe(recipe)).overridden(changes)
+    return dataset if isinstance(dataset, Dataset) else load_dataset(dataset), recipe
 
 
-def _gather(
-    running: dict[Future, Job], results: dict[str, Result], shelf: Shelf, progress: Callable, timeout: float | None
-) -> None:
-    for future in wait(running, timeout, FIRST_COMPLETED).done:
-        job = running.pop(future)
-        results[job.key] = future.result()
-        shelf.put(job.key, *results[job.key])
-        progress(job.updates)
+def _study(dataset: Dataset, recipe: Recipe) -> str:
+    """A hash of the data and the recipe. Neither the families nor the workers change what any one trial gives."""
+    any_family = replace(recipe.search, families=("lstm",), workers=0)
+    sections = (recipe.features, recipe.network, recipe.training, any_family)
+    return digest(dataset.hash, [section.as_table() for section in sections])
 
 
-def _publish(entries: list[Entry], out: Path) -> pd.DataFrame:
-    def rank(entry: Entry) -> tuple:
-        scores = entry.result.scores
-        return not entry.job.final, scores.get("flight_score", 0.0), scores["loss"], entry.job.name
+def _code() -> str:
+    """A hash of what runs the trials."""
+    files = sorted(path.relative_to(PACKAGE) for suffix in ("py", "toml") for path in PACKAGE.rglob(f"*.{suffix}"))
+    sources = [(PACKAGE / path).read_bytes() for path in files if path.parts[0] not in NOT_RUN_BY_TRIALS]
+    return digest(*sources, [version(library) for library in ("keras", "keras-tuner")])
 
-    entries = sorted(entries, key=rank)
-    winners: dict[str, Entry] = {}
-    for entry in (entry for entry in entries if entry.job.final and entry.result.arrays):
-        winners.setdefault("best", entry)
-        winners.setdefault(entry.job.network.family, entry)
-    if not winners:
-        raise QuadmimicError(f"Every network {DIVERGED}")
-    for name, entry in winners.items():
-        write_atomically(out / f"{name}.h5", entry.result.content, keep_previous=True)
 
-    board = pd.DataFrame(
-        {
-            "family": job.network.family,
-            "trial": job.name,
-            "finalist": job.final,
-            "layers": job.network.summary(job.training.window),
-            "learning_rate": job.network.learning_rate,
-            "multiply_adds": job.network.multiply_adds(len(job.lessons.design.features.names), job.training.window),
-            "epochs": epochs,
-            **result.scores,
-        }
-        for job, epochs, result in entries
-    )
-    write_atomically(out / "leaderboard.csv", board.to_csv(index=False))
-    return board
+def _import_training() -> None:
+    importlib.import_module("quadmimic.training.jobs")
