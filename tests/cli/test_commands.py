@@ -1,3 +1,5 @@
+import argparse
+import re
 import subprocess
 import sys
 
@@ -5,6 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from quadmimic.cli.main import main, parser
 from quadmimic.dataset import load_dataset
 
 
@@ -26,6 +29,13 @@ from quadmimic.dataset import load_dataset
         ("fly robust lemniscat", "Did you mean 'lemniscate'"),
         ("fly robust --seconds nan", "A flight lasts"),
         ("fly robust --video a.avi", ".gif or .mp4"),
+        ("fly robust --log a.png", "End it in .csv"),
+        ("fly robust --plot a --log a", "two outputs"),
+        ("fly robust hover --drone 1", "has none"),
+        ("dataset --out new/", "is a folder"),
+        ("dataset --out flights.csv", "End it in .h5"),
+        ("evaluate robust --seeds 0", "from 1 to 100"),
+        ("evaluate robust --figures gif", "Choose from: svg"),
         ("import missing.csv", "does not exist"),
         ("export robust --format c --hover-pwm 0.7", "hover PWM must be"),
         ("rl train take-of", "Did you mean 'takeoff'"),
@@ -46,6 +56,27 @@ sys.exit("tensorflow" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert all(words in printed for words in ("multiply-adds", "Flights by duration", "Flights by signal", "Targets"))
+
+
+def test_every_option_has_help():
+    def unexplained(command):
+        for action in command._actions:
+            if isinstance(action, argparse._SubParsersAction):
+                yield from (name for each in action.choices.values() for name in unexplained(each))
+            elif not action.help:
+                yield f"{command.prog} {action.dest}"
+
+    assert list(unexplained(parser())) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [("--version", r"^quadmimic \d+\.\d+"), ("--help", "recovery.*cf2x"), ("evaluate --help", "recovery.*cf2x")],
+)
+def test_help_lists_the_version_scenarios_and_airframes(capsys, arguments, expected):
+    with pytest.raises(SystemExit, match="0"):
+        main(arguments.split())
+    assert re.search(expected, capsys.readouterr().out, re.DOTALL)
 
 
 def test_fly_writes_what_is_asked_and_import_reads_its_log(run, tmp_path):

@@ -18,7 +18,7 @@ def scores(name, **options):
 
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def test_each_task_is_a_gymnasium_environment_that_its_policy_finishes(task):
-    environment, policy = gymnasium.make(task.environment_id), load_policy(task)
+    environment, policy = gymnasium.make(task.environment_id, render_mode=None), load_policy(task)
     check_env(environment.unwrapped, skip_render_check=True)
     observation, _ = environment.reset(seed=3)
     terminated = truncated = False

@@ -227,6 +227,10 @@ def test_polynomial_pieces_follow_each_other(plan):
     assert_allclose(targets[[24, 72]][:, [0, 2, 4, 9, 10, 13]], [[0.125, 1, 0.75, 0.5, 3, 6], [2.5, 1, 3, 0, 0, 0]])
 
 
+def test_pieces_that_do_not_meet_are_pointed_out(plan):
+    assert plan(polynomials(x0=(0, 0.3), z0=1)).notes == ("The path jumps by 0.30 m where line 3 begins.",)
+
+
 def test_a_polynomial_path_that_dips_is_lifted_and_a_take_off_is_not(plan):
     dipping = plan(polynomials(z0=(0, -0.5), z1=(-0.5, 0.5)))
     assert dipping.targets[:, 2].min() == pytest.approx(1, abs=0.01)

@@ -71,15 +71,20 @@ def retire(path: str | Path) -> None:
         path.unlink()
 
 
-def write_report_files(folder: str | Path, files: Mapping[str, bytes | str]) -> None:
-    """Replace our earlier report in `folder`, all of it. A file that we did not write, or that was edited, is kept."""
-    folder = Path(folder)
+def write_report_files(folder: str | Path, files: Mapping[str, bytes | str | Path]) -> None:
+    """Replace our earlier report in `folder`, all of it. A file that we did not write, or that was edited, is kept.
+
+    A Path stands for the content of that file, so that large ones need not all be in memory.
+    """
+    folder, index = Path(folder), {}
     ours = _unchanged_report_files(folder)
-    for name, content in files.items():
+    for name, given in files.items():
+        content = given.read_bytes() if isinstance(given, Path) else _encoded(given)
         (write_atomically if folder / name in ours else write_output)(folder / name, content)
+        index[name] = digest(content)
     for path in ours - {folder / name for name in files}:
         path.unlink()
-    write_atomically(folder / REPORT_INDEX, json.dumps({name: digest(_encoded(files[name])) for name in files}))
+    write_atomically(folder / REPORT_INDEX, json.dumps(index))
 
 
 def write_atomically(path: str | Path, content: bytes | str, keep_previous: bool = False) -> Path:

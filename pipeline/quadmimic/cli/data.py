@@ -5,6 +5,7 @@ from typing import Any
 
 from quadmimic.base.files import HDF5, check_output, write_output
 from quadmimic.cli.options import DATASET, add_drone, add_out_file, add_recipe, command, recipe_from
+from quadmimic.evaluation.palette import FIGURE_SUFFIXES, figure_format
 
 
 def add_commands(commands: Any) -> None:
@@ -13,12 +14,12 @@ def add_commands(commands: Any) -> None:
     add_out_file(parser, DATASET, "the file to write")
     add_drone(parser)
     parser.add_argument("--simulator", help="twin, pybullet or aviary")
-    parser.add_argument("--teacher", help="smooth, dslpid or package.module:Class")
+    parser.add_argument("--teacher", help="smooth, dslpid, geometric or package.module:Class")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
 
     parser = command(commands, "info", info)
     parser.add_argument("file", help="a dataset, a model, or a shipped model's name")
-    parser.add_argument("--plot", metavar="PNG", help="write a dataset's coverage plot here")
+    parser.add_argument("--plot", metavar="FILE", help="draw a dataset's coverage: .png, .svg, .pdf or .jpg")
 
 
 def dataset(options: Namespace) -> None:
@@ -38,8 +39,8 @@ def info(options: Namespace) -> None:
     from quadmimic.evaluation import description
 
     if options.plot is not None:
-        check_output(options.plot, [options.file], [".png"])
-    tables, plot = description.describe(options.file, plot=options.plot is not None)
+        check_output(options.plot, [options.file], FIGURE_SUFFIXES)
+    tables, plot = description.describe(options.file, options.plot and figure_format(options.plot))
     for title, table in tables.items():
         print(f"{title}\n{table}\n")
     if plot:

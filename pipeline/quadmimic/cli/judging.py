@@ -1,11 +1,14 @@
-"""Commands that use a finished model: evaluate, fly and export."""
+"""Commands that fly a finished controller: evaluate and fly."""
 
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from quadmimic.base.files import check_writable
-from quadmimic.cli.options import RESULTS, add_drone, add_out, command
+from quadmimic.base.files import CSV, check_output, check_outputs
+from quadmimic.cli.options import FAILURE, RESULTS, SCENARIO_NAMES, add_drone, add_out, command
+from quadmimic.evaluation.lineup import RIVALS
+from quadmimic.evaluation.palette import FIGURE_SUFFIXES
+from quadmimic.simulation.trajectories import NAMES
 
 CONTROLLER = "a .h5; imitation, agile or robust; dslpid, dslpid_retuned or a gains file"
 
@@ -13,68 +16,71 @@ CONTROLLER = "a .h5; imitation, agile or robust; dslpid, dslpid_retuned or a gai
 def add_commands(commands: Any) -> None:
     parser = command(commands, "evaluate", evaluate)
     parser.add_argument("models", nargs="+", metavar="MODEL", help=CONTROLLER)
-    parser.add_argument("--scenario", nargs="+", action="extend", help="such as step or lemniscate (default: all)")
-    add_out(parser, RESULTS, "the folder for report.html and results.csv")
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    parser.add_argument("--scenario", **several, metavar="NAME", help=f"{SCENARIO_NAMES} (default: all)")
+    parser.add_argument(
+        "--baselines", **several, metavar="NAME",
+        help=f"the rivals, as for MODEL, or none (default: dslpid_48, dslpid_240, {', '.join(RIVALS)})",
+    )  # fmt: skip
+    parser.add_argument("--seeds", type=int, default=1, metavar="N", help="how many to average over (default: 1)")
+    add_out(parser, RESULTS, "the folder for report.html, results.csv, and the Markdown and LaTeX tables")
+    parser.add_argument("--figures", **several, type=str.lower, metavar="FORMAT", help="svg, pdf or png (default: svg)")
+    parser.add_argument("--flights", action="store_true", help="also write every flight, as NumPy's .npz")
     add_drone(parser)
 
     parser = command(commands, "fly", fly)
     parser.add_argument("model", help=CONTROLLER)
-    parser.add_argument("path", nargs="?", default="lemniscate", help="a signal's name, or a CSV (default: lemniscate)")
-    parser.add_argument("--seconds", type=float, help="(default: 10, or the file's length and 2 more)")
+    parser.add_argument(
+        "path", nargs="?", default="lemniscate", help=f"a CSV, or {', '.join(NAMES)} (default: %(default)s)"
+    )
+    parser.add_argument("--seconds", type=float, help="how long to fly (default: 10, or the whole file)")
     parser.add_argument("--seed", type=int, default=0, help="of a named signal")
+    parser.add_argument("--drone", metavar="ID", help="whose waypoints to fly, where the file has several drones'")
     parser.add_argument("--gui", action="store_true", help="watch in PyBullet's window")
-    parser.add_argument("--plot", type=Path, metavar="PNG")
-    parser.add_argument("--log", type=Path, metavar="CSV")
-    parser.add_argument("--video", type=Path, metavar="GIF_OR_MP4")
+    parser.add_argument("--plot", metavar="FILE", help="draw the path, error, speed and tilt: .png, .svg, .pdf or .jpg")
+    parser.add_argument("--log", metavar="FILE", help="write each step's state, target and command: .csv")
+    parser.add_argument("--video", metavar="FILE", help="film the flight, with no display: .gif or .mp4")
     add_drone(parser)
-
-    parser = command(commands, "export", export)
-    parser.add_argument("model", help="a .h5; imitation, agile or robust")
-    parser.add_argument("--format", required=True, type=str.lower, choices=("c", "onnx", "litert"))
-    add_out(parser, Path("export"), "the folder to write")
-    parser.add_argument("--hover-pwm", type=float, help="your Crazyflie's, to write the firmware glue")
-    parser.add_argument("--airframe", help="an identified airframe, whose thrust map does the same")
 
 
 def evaluate(options: Namespace) -> None:
-    """Score models in PyBullet beside the PIDs, and write a report."""
-    from quadmimic.evaluation import tables
+    """Score controllers in PyBullet beside the classical ones, and write a report."""
+    from quadmimic.evaluation import scoreboards, verdict
     from quadmimic.evaluation.suite import run_suite
 
-    results = run_suite(options.models, options.scenario, out=options.out, airframe=options.airframe, rate=options.rate)
-    for scenario in results.scenarios:
-        if scenario.name == "step" or options.scenario:
-            print(f"{scenario.title}\n{tables.scenario_table(results, scenario)}\n")
-    if "step" in results.outcomes:
-        print(f"Comparison\n{tables.comparison(results)}\n")
-    print(f"Verdict\n{tables.verdict(results)}\n\nWrote {options.out / 'report.html'} and results.csv.")
+    results = run_suite(
+        options.models, options.scenario, out=options.out, airframe=options.airframe, rate=options.rate,
+        seeds=options.seeds, baselines=[] if options.baselines == ["none"] else options.baselines,
+        figures=options.figures or ["svg"], flights=options.flights,
+    )  # fmt: skip
+    for each in results.findings if options.scenario else ():
+        print(f"{each.scenario.title}\n{scoreboards.scenario_table(results, each)}\n")
+    if options.scenario and (step := results.of("step")):
+        print(f"Comparison\n{scoreboards.comparison(results, step)}\n")
+    beside = "tables/, figures/ and flights/" if options.flights else "tables/ and figures/"
+    print(f"{verdict.terminal_summary(results)}\nWrote {options.out / 'report.html'}, with results.csv, {beside}.")
 
 
-def fly(options: Namespace) -> None:
-    """Fly a model along a signal, waypoints or a Crazyswarm trajectory."""
+def fly(options: Namespace) -> int:
+    """Fly a controller along a signal, waypoints or a Crazyswarm trajectory. A crash exits with status 1."""
     from quadmimic.evaluation import viewing
 
-    outputs = [path for path in (options.plot, options.log, options.video) if path]
-    for path in outputs:
-        check_writable(path)
-    if options.video:
-        viewing.check_video_name(options.video)
+    kinds = ((options.plot, FIGURE_SUFFIXES), (options.log, CSV), (options.video, (".gif", ".mp4")))
+    inputs = [options.model, options.path, options.airframe]
+    outputs = [check_output(path, inputs, suffixes) for path, suffixes in kinds if path is not None]
+    check_outputs(outputs)
     flight = viewing.fly_along(
-        options.model, options.path, options.seconds, options.seed, options.gui, options.airframe, options.rate
-    )
-    print(viewing.summary(flight))
+        options.model, options.path, options.seconds, options.seed, options.gui, options.drone, print,
+        airframe=options.airframe, rate=options.rate,
+    )  # fmt: skip
     if options.plot:
-        viewing.write_plot(flight, Path(options.model).stem, options.plot)
+        viewing.write_plot(flight, f"{Path(options.model).name} along {Path(options.path).name}", options.plot)
     if options.log:
         viewing.write_log(flight, options.log)
     if options.video:
-        viewing.write_video(flight, options.video)
+        from quadmimic.evaluation.video import write_video
+
+        write_video(flight, Path(options.video))
     if outputs:
         print(f"Wrote {', '.join(map(str, outputs))}.")
-
-
-def export(options: Namespace) -> None:
-    """Write the whole controller as C, ONNX or LiteRT."""
-    from quadmimic.export import export
-
-    print(*export(options.model, options.format, options.out, options.hover_pwm, options.airframe), sep="\n")
+    return FAILURE if viewing.failed(flight) else 0

@@ -11,7 +11,7 @@ from quadmimic.cli.options import DATASET, add_out_file, command
 def add_commands(commands: Any) -> None:
     for name, run, default in (("import", import_, DATASET), ("identify", identify, Path("airframe.toml"))):
         parser = command(commands, name, run)
-        parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+        parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="the flight logs")
         add_out_file(parser, default, "the file to write")
         parser.add_argument("--map", help="nanobench, aviary, quadmimic, cflib or a TOML file (default: by columns)")
         parser.add_argument("--airframe", default="cf2x", help="the drone that flew, or its nearest (default: cf2x)")

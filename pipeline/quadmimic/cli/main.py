@@ -5,20 +5,24 @@ import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
+from importlib import metadata
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.cli import data, judging, learning, logs
+from quadmimic.cli import data, exporting, judging, learning, logs
+from quadmimic.cli.options import AIRFRAME_NAMES, FAILURE, INTERRUPTED, MISTAKE, SCENARIO_NAMES
 
-MISTAKE, FAILURE, INTERRUPTED = 2, 1, 130
 AGAIN = "Nothing finished is lost: run the same command again to carry on."
 
 
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
-        prog="quadmimic", description="Turn a drone's PID controller into a neural one, and make it better."
+        prog="quadmimic",
+        description="Turn a drone's PID controller into a neural one, and make it better.",
+        epilog=f"Scenarios: {SCENARIO_NAMES}. Airframes: {AIRFRAME_NAMES}.",
     )
+    root.add_argument("--version", action="version", version=f"quadmimic {metadata.version('quadmimic')}")
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (data, logs, learning, judging):
+    for group in (data, logs, learning, judging, exporting):
         group.add_commands(commands)
     return root
 
@@ -26,19 +30,20 @@ def parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     try:
-        options.run(options)
+        status = options.run(options)
         sys.stdout.flush()
     except QuadmimicError as error:
         return _fail(str(error), MISTAKE)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except OSError as error:
         return _fail(f"{error}. {AGAIN}", MISTAKE)
     except (BrokenExecutor, MemoryError):
         return _fail(f"Memory ran out, or a worker was killed. Try fewer workers. {AGAIN}", FAILURE)
     except KeyboardInterrupt:
         return _fail(f"Interrupted. {AGAIN}", INTERRUPTED)
-    return 0
+    return status or 0
 
 
 def _fail(message: str, status: int) -> int:

@@ -5,15 +5,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from quadmimic.base.recipes import NAMED_RECIPES, shipped_names
+from quadmimic.evaluation.scenarios import SCENARIOS
+from quadmimic.physics.airframe import SHIPPED_AIRFRAMES
+
 if TYPE_CHECKING:
     from quadmimic.training.recipe import Recipe
 
 DATASET = Path("dataset/flights.h5")
 MODELS = Path("architectures")
 RESULTS = Path("results")
+FAILURE, MISTAKE, INTERRUPTED = 1, 2, 130  # exit statuses
+SCENARIO_NAMES = ", ".join(SCENARIOS)
+AIRFRAME_NAMES = ", ".join(shipped_names(SHIPPED_AIRFRAMES, ".toml"))
 
 
-def command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+def command(commands: Any, name: str, run: Callable[[argparse.Namespace], int | None]) -> argparse.ArgumentParser:
     """A command whose help is its handler's docstring."""
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
@@ -31,12 +38,12 @@ def add_out_file(parser: argparse.ArgumentParser, default: Path | None, what: st
 
 
 def add_recipe(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--recipe", help="a TOML file, or paper, table13, smoke, agile or robust")
+    parser.add_argument("--recipe", help=f"a TOML file, or {', '.join(shipped_names(NAMED_RECIPES, '.toml'))}")
     parser.add_argument("--seed", type=int, help="instead of the recipe's")
 
 
 def add_drone(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--airframe", help="cf2x, cf2p, x2, or a TOML or URDF file")
+    parser.add_argument("--airframe", help=f"a TOML or URDF file, or {AIRFRAME_NAMES}")
     parser.add_argument("--rate", type=int, help="control rate, in Hz")
 
 

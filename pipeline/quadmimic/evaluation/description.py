@@ -30,11 +30,11 @@ def _layer_name(layer: object) -> str:
     return "max pool"
 
 
-def describe(source: str | Path, plot: bool = False) -> tuple[dict[str, Table], bytes | None]:
-    """The tables for a dataset or a model, and a dataset's coverage plot if it is asked for."""
+def describe(source: str | Path, plot: str | None = None) -> tuple[dict[str, Table], bytes | None]:
+    """The tables for a dataset or a model, and a dataset's coverage plot if `plot` names a format."""
     if kind_of(Path(source)) == "dataset":
         dataset = load_dataset(source)
-        return describe_dataset(dataset), coverage_plot(dataset) if plot else None
+        return describe_dataset(dataset), coverage_plot(dataset, plot) if plot else None
     tables = describe_model(load_model(source))
     if plot:
         raise QuadmimicError(f"Only a dataset has a coverage plot, and {source} is a model.")
@@ -92,7 +92,7 @@ def describe_dataset(dataset: Dataset) -> dict[str, Table]:
     return tables | {"Targets": _table(["axis", "mean", "std", "min", "max"], statistics)}
 
 
-def coverage_plot(dataset: Dataset) -> bytes:
+def coverage_plot(dataset: Dataset, format: str = "png") -> bytes:
     """How often each pair of values was flown, as in the paper's Figure 9."""
     from matplotlib.colors import LogNorm
 
@@ -104,7 +104,7 @@ def coverage_plot(dataset: Dataset) -> bytes:
     pairs = (("x", "y"), ("x", "z"), ("roll", "pitch"), ("x", "vx"), ("z", "vz"), ("yaw", "r"))
     with plots.figure(11, 6) as figure:
         for axes, (across, up) in zip(figure.subplots(2, 3).flat, pairs, strict=True):
-            image = axes.hist2d(column[across], column[up], bins=80, norm=LogNorm(1, len(states)))[3]
+            image = axes.hist2d(column[across], column[up], bins=80, norm=LogNorm(1, len(states)), rasterized=True)[3]
             axes.set(xlabel=f"{across} ({units[across]})", ylabel=f"{up} ({units.get(up, 'm/s')})")
-        figure.colorbar(image, ax=figure.axes, label="rows")
-        return plots.png(figure)
+        figure.colorbar(image, ax=figure.axes, label="rows", format="{x:,.0f}").minorticks_off()
+        return plots.saved(figure, format)

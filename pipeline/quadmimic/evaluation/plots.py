@@ -1,4 +1,4 @@
-"""Panels of curves as a PNG, with one colour a controller."""
+"""Panels of curves, with one colour a controller."""
 
 import io
 import math
@@ -9,7 +9,9 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
+from quadmimic.evaluation.palette import colours
 from quadmimic.evaluation.scenario import Curves
 
 STYLE = {
@@ -19,54 +21,80 @@ STYLE = {
     "grid.alpha": 0.25,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.formatter.limits": (-3, 4),
+    "axes.formatter.limits": (-3, 5),
+    "svg.fonttype": "none",  # text stays text, for a smaller file that an editor can change
+    "svg.hashsalt": "quadmimic",  # the same figure gives the same file
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a")  # mostly Okabe-Ito
-BASELINE_COLOURS = ("#b0b0b0", "#000000", "#8c6d31", "#b2182b", "#7b3294", "#4d9221")
+TARGET: dict[str, Any] = {"color": "#888888", "lw": 4, "alpha": 0.3}
+BASELINE = {"lw": 1.1, "ls": "--", "zorder": 3}  # on top, or a good student would hide its teacher
 WILD = 5.0  # a curve that spans this many times the median may leave its panel
+WIDTH, MOST_COLUMNS = 12.0, 4  # inches, and panels
+CHARACTER_WIDTH, LEGEND_LINE = 0.075, 0.22  # inches
+UNDATED = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type")), "pdf": {"CreationDate": None}}
 
 
 @contextmanager
-def figure(width: float, height: float) -> Iterator[Figure]:
+def figure(width: float, height: float, layout: Any = "constrained") -> Iterator[Figure]:
     """In inches. It needs no display, and leaves the user's Matplotlib settings alone."""
     with mpl.rc_context(STYLE):  # type: ignore[arg-type]
-        yield Figure((width, height), layout="constrained")
+        yield Figure((width, height), layout=layout)
 
 
-def png(drawn: Figure) -> bytes:
+def saved(drawn: Figure, format: str) -> bytes:
     buffer = io.BytesIO()
-    drawn.savefig(buffer, format="png", dpi=100)
+    drawn.savefig(buffer, format=format, dpi=100, metadata=UNDATED.get(format))
     return buffer.getvalue()
 
 
-def panels(
-    curves: Mapping[str, Curves], labels: Sequence[str], targets: Curves | None = None, baselines: Collection[str] = ()
-) -> bytes:
-    """`curves` by controller, then panel. Baselines are thin and dashed."""
-    targets = targets or {}
-    titles = list(dict.fromkeys([*targets, *(title for its in curves.values() for title in its)]))
-    columns = max(1, len(titles) if len(titles) < 4 else 2 if len(titles) == 4 else 4)
-    rows = max(1, math.ceil(len(titles) / columns))
-    ours, theirs = ([name for name in curves if (name in baselines) == wanted] for wanted in (False, True))
-    styles: dict[str, dict] = {
-        name: {"color": COLOURS[i % len(COLOURS)], "lw": 1.6, "zorder": 3} for i, name in enumerate(ours)
-    }
-    styles |= {name: {"color": BASELINE_COLOURS[i % 6], "lw": 1.0, "ls": "--"} for i, name in enumerate(theirs)}
+def panels(curves: Mapping[str, Curves], labels: Sequence[str], baselines: Collection[str] = ()) -> bytes:
+    """An SVG of `curves` by controller, then panel."""
+    return panels_as(["svg"], curves, labels, {}, baselines)["svg"]
 
-    with figure(11, 0.6 + rows * (3.2 if rows == 1 else 2.4)) as drawn:
-        legend = {}
-        for index, title in enumerate(titles):
-            axes = drawn.add_subplot(rows, columns, index + 1, title=title)
+
+def panels_as(
+    formats: Sequence[str],
+    curves: Mapping[str, Curves],
+    labels: Sequence[str],
+    targets: Curves,
+    baselines: Collection[str],
+) -> dict[str, bytes]:
+    """By format. Baselines are dashed. In an SVG, the ids of the n-th controller's parts start with `line-n-`."""
+    titles = list(dict.fromkeys([*targets, *(title for its in curves.values() for title in its)]))
+    columns = max(1, len(titles) if len(titles) <= MOST_COLUMNS else 3 if len(titles) in (5, 6, 9) else MOST_COLUMNS)
+    rows = max(1, math.ceil(len(titles) / columns))
+    styles: dict[str, dict[str, Any]] = {
+        name: {"color": colour, **(BASELINE if name in baselines else {"lw": 1.8})}
+        for name, colour in colours(list(curves), baselines).items()
+    }
+    across = max(1, int(WIDTH / (0.7 + CHARACTER_WIDTH * max(map(len, ["target", *curves])))))
+    top = 0.4 + LEGEND_LINE * math.ceil((len(curves) + 1) / across)
+    height = top + 0.55 + (2.6 if rows == 1 else 2.1 * rows)
+
+    # Margins by hand: a layout engine draws every figure twice.
+    with figure(WIDTH, height, layout="none") as drawn:
+        drawn.subplots_adjust(0.07, 0.55 / height, 0.99, 1 - top / height, wspace=0.24, hspace=0.42)
+        for panel, title in enumerate(titles):
+            axes = drawn.add_subplot(rows, columns, panel + 1)
+            axes.set_title(title, size=10, y=1.0)  # with y given, it is not measured for room
+            axes.locator_params(nbins=5 if columns > 1 else 10)
             if title in targets:
-                legend["target"] = axes.plot(*targets[title], color="#888888", lw=4, alpha=0.3)[0]
-            shown = {name: its[title] for name, its in curves.items() if title in its}
-            for name, curve in shown.items():
-                legend[name] = axes.plot(*curve, **styles[name])[0]
-            _frame_the_tame(axes, list(shown.values()))
-        drawn.supxlabel(labels[0], size=10)
-        drawn.supylabel(labels[1], size=10)
-        drawn.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=7, frameon=False)
-        return png(drawn)
+                axes.plot(*targets[title], **TARGET)
+            for index, (name, its) in enumerate(curves.items()):
+                if title in its:
+                    axes.plot(*its[title], **styles[name], gid=f"line-{index}-{panel}")
+            _frame_the_tame(axes, [its[title] for its in curves.values() if title in its])
+        drawn.supxlabel(labels[0], size=10, y=0.05 / height)
+        drawn.supylabel(labels[1], size=10, x=0.004)
+        entries = [*styles.items(), *[("target", TARGET)] * bool(targets)]
+        legend = drawn.legend(
+            [Line2D([], [], **style) for _, style in entries], [name for name, _ in entries],
+            loc="upper center", ncols=across, frameon=False,
+        )  # fmt: skip
+        for index, (line, text) in enumerate(zip(legend.get_lines()[: len(curves)], legend.get_texts(), strict=False)):
+            line.set_gid(f"line-{index}-key")
+            text.set_gid(f"line-{index}-name")
+        return {format: saved(drawn, format) for format in formats}
 
 
 def _frame_the_tame(axes: Any, curves: list) -> None:

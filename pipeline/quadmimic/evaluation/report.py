@@ -1,60 +1,66 @@
 """`report.html`, which holds all that it shows, and `results.csv`."""
 
-import base64
-from collections.abc import Sequence
-from concurrent.futures import Executor
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jinja2
-import pandas as pd
-
-from quadmimic.base.files import write_report_files
-from quadmimic.evaluation import plots, tables
-from quadmimic.evaluation.suite import Results
+from quadmimic.base.files import check_outputs, write_report_files
+from quadmimic.evaluation.measures import measure
 from quadmimic.evaluation.tables import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PAGE, SCORES = "report.html", "results.csv"
+TEMPLATES = Path(__file__).parent / "templates"
 
 
 class Section(NamedTuple):
     title: str
     description: str
     tables: Sequence[Table]
-    figure: bytes | None = None  # PNG
+    figure: bytes | None = None  # SVG
 
 
-def write_report(folder: Path, subtitle: str, sections: Sequence[Section], frame: pd.DataFrame) -> None:
-    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    page = environment.get_template("report.html").render(subtitle=subtitle, sections=sections)
-    # A spreadsheet runs a cell that starts like a formula, unless an apostrophe marks it as text.
-    names = {name: frame[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True) for name in frame.columns[:-1]}
-    scores = frame.assign(**names).to_csv(index=False, na_rep="nan")
-    write_report_files(folder, {"results.csv": scores, "report.html": page})
+def check_report(folder: str | Path, inputs: Iterable[object] = ()) -> None:
+    check_outputs([Path(folder, PAGE), Path(folder, SCORES)], inputs)
 
 
-def write_suite_report(results: Results, folder: Path, pool: Executor) -> None:
-    figures = {}
-    for scenario in results.scenarios:
-        outcomes = results.outcomes[scenario.name]
-        curves = {name: outcome.curves for name, outcome in outcomes.items()}
-        targets = next(iter(outcomes.values())).targets
-        if targets or any(curves.values()):
-            figures[scenario.name] = pool.submit(plots.panels, curves, scenario.axis_labels, targets, results.baselines)
-
-    sections = [Section("Verdict", _KEY, [tables.verdict(results), tables.headlines(results)])]
-    if "step" in results.outcomes:
-        sections.append(Section("Comparison", _COMPARISON, [tables.comparison(results)]))
-    for each in results.scenarios:
-        figure = figures[each.name].result() if each.name in figures else None
-        sections.append(Section(each.title, each.description, [tables.scenario_table(results, each)], figure))
-    rig = next(iter(results.rigs.values()))
-    write_report(folder, f"{rig.airframe.name} in {rig.simulator}, at {rig.rate} Hz", sections, results.frame())
+def write_report(folder: Path, subtitle: str, sections: Sequence[Section], frame: "pd.DataFrame") -> None:
+    """A report of a few sections, all open."""
+    write_report_files(folder, {SCORES: as_csv(frame), PAGE: render("page.html", subtitle=subtitle, sections=sections)})
 
 
-_KEY = (
-    "dslpid_48 and dslpid_240 are the stock PID at those rates. dslpid_limited limits its errors as the networks "
-    "do; dslpid_retuned adds gains searched for the step; dslpid_agile and dslpid_robust have gains fine-tuned on "
-    "the Crazyflie for the objectives of those networks. A flight that crashed, or was lost by ending over 1 m "
-    "from its target, has no score. The best value is bold."
-)
-_COMPARISON = "The 0.2 step, as in the paper's Table 12. MSE is of the scaled labels, on the validation flights."
+def render(template: str, **values: Any) -> str:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"inline": _inline, "terms": _terms}
+    return environment.get_template(template).render(version=metadata.version("quadmimic"), **values)
+
+
+def as_csv(frame: "pd.DataFrame") -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe marks it as text."""
+    texts = frame.select_dtypes(exclude="number")
+    marked = {name: texts[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True) for name in texts}
+    return frame.assign(**marked).to_csv(index=False, na_rep="nan")
+
+
+def _terms(metrics: Sequence[str], known: Sequence[str] = ()) -> Mapping[str, str]:
+    return {metric: measure(metric).meaning for metric in metrics if measure(metric).meaning and metric not in known}
+
+
+def _inline(figure: bytes) -> str:
+    """Matplotlib's SVG as part of a page, with a class for each controller and points to a tenth of a pixel."""
+
+    def tidy(tag: re.Match) -> str:
+        text = re.sub(r' id="line-(\d+)-\w+"', r' class="line-\1"', tag[0]).replace(' id="legend_1"', ' class="legend"')
+        text = re.sub(r' xmlns(:\w+)?="[^"]*"| id="[a-z2.]+_\d+"', "", text)
+        return re.sub(r"(\.\d)\d{2,}| (?=\n)", r"\1", text) if text.startswith("<path") else text
+
+    svg = figure[figure.index(b"<svg") :].decode()
+    return re.sub(r"<[a-z][^>]*>", tidy, re.sub(r"<style.*?</style>", "", svg, flags=re.DOTALL))

@@ -1,49 +1,27 @@
-"""Flying controllers through scenarios, beside the PID baselines."""
+"""Flying controllers through scenarios, beside the classical baselines."""
 
-from collections import Counter
+import tempfile
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tqdm.auto import tqdm
-
 from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.executors import executor
-from quadmimic.base.files import check_writable
-from quadmimic.control.dslpid_control import SHIPPED_GAINS, DSLPIDControl
-from quadmimic.control.nn_control import NNControl
-from quadmimic.evaluation.scenario import Baselines, Outcome, Rig, Scenario
+from quadmimic.base.progress import progress
+from quadmimic.evaluation import publishing
+from quadmimic.evaluation.intervals import over_seeds
+from quadmimic.evaluation.lineup import Lineup, line_up, stock_pid, stock_pids, yardsticks_of
+from quadmimic.evaluation.results import Findings, Results
+from quadmimic.evaluation.runs import Run, run_scenario
+from quadmimic.evaluation.scenario import Baselines, Rig, Scenario, Scores
 from quadmimic.evaluation.scenarios import SCENARIOS
-from quadmimic.physics.airframe import MIN_PHYSICS_RATE, Airframe, load_airframe
 
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ("controller", "scenario", "case", "metric", "value")
-DEFAULT_RATE = 48  # Hz
-RIVALS = ("limited", "retuned", "agile", "robust")  # shipped gains
-PID_PREFIX = "dslpid_"
-
-
-@dataclass(frozen=True)
-class Results:
-    scenarios: Sequence[Scenario]
-    rigs: dict[str, Rig]  # by controller
-    baselines: frozenset[str]
-    outcomes: dict[str, dict[str, Outcome]]  # by scenario, then controller
-
-    def frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        rows = [
-            (controller, scenario, case, metric, float(value))
-            for scenario, outcomes in self.outcomes.items()
-            for controller, outcome in outcomes.items()
-            for case, scores in outcome.scores.items()
-            for metric, value in scores.items()
-        ]
-        return pd.DataFrame(rows, columns=list(COLUMNS))
+MAX_SEEDS = 100
 
 
 def evaluate(
@@ -55,10 +33,13 @@ def evaluate(
 ) -> "pd.DataFrame":
     """Score controllers in PyBullet, as a frame with the columns of `results.csv`.
 
-    `controllers` is one, a list, or a mapping from names; each is a model's name or path, or any object
-    with the controller interface. `out` also writes the report there. `options` are those of `run_suite`.
+    `controllers` is one, a list, or a mapping from names; each is a name, a file, a model, "module:Class", or a
+    class or object with the controller interface. `out` also writes the report there. `options` are `run_suite`'s.
     """
-    return run_suite(controllers, scenarios, out=out, **options).frame()
+    results = run_suite(controllers, scenarios, out=out, **options)
+    for note in results.lineup.notes:
+        warnings.warn(note, stacklevel=2)
+    return results.frame()
 
 
 def run_suite(
@@ -68,53 +49,35 @@ def run_suite(
     out: str | Path | None = None,
     airframe: str | Path | None = None,
     rate: int | None = None,
+    seeds: int = 1,
+    baselines: Any = None,
     rivals: bool = True,
+    figures: Sequence[str] = ("svg",),
+    flights: bool = False,
     simulator: str = "pybullet",
     workers: int = 0,
 ) -> Results:
-    """`airframe` and `rate` are for controllers that have none of their own; `rivals` adds the retuned PIDs."""
+    """`baselines` replaces the default ones, of which `rivals=False` keeps the stock PIDs alone.
+
+    `figures` are the formats to write into `out`, and `flights` adds every flight there.
+    """
     names = [scenarios] if isinstance(scenarios, str | Scenario) else scenarios or SCENARIOS
     chosen = list({each.name: each for each in map(_scenario, names)}.values())
-    rigs = make_rigs(controllers, airframe, rate, simulator)
-    baselines = _baselines(list(rigs.values()), rivals)
-    if taken := rigs.keys() & baselines.keys():
-        rigs = {f"{name} (yours)" if name in taken else name: rig for name, rig in rigs.items()}
-    rigs |= baselines
+    if not isinstance(seeds, int) or not 1 <= seeds <= MAX_SEEDS:
+        raise QuadmimicError(f"Seeds is how many to fly, from 1 to {MAX_SEEDS}, not {seeds!r}.")
+    if flights and out is None:
+        raise QuadmimicError("The flights are written beside the report, so they need `out`.")
+    lineup = line_up(controllers, baselines, rivals, simulator, airframe=airframe, rate=rate)
+    formats = [figures] if isinstance(figures, str) else list(figures)
     if out is not None:
-        check_writable(Path(out, "report.html"))
+        publishing.check_folder(Path(out), formats, [*lineup.sources, airframe])
 
-    # best.h5 is a copy of one family's file, and flies once.
-    twins: dict[Any, str] = {}
-    flown_as = {
-        name: twins.setdefault(rig.controller.model.content if type(rig.controller) is NNControl else name, name)
-        for name, rig in rigs.items()
-    }
-    with executor(workers) as pool:
-        futures = {(each.name, name): pool.submit(each.run, rigs[name]) for each in chosen for name in twins.values()}
-        flown = {key: future.result() for key, future in tqdm(futures.items(), unit="scenario", disable=None)}
-        outcomes = {
-            each.name: _compared(each, {name: flown[each.name, flown_as[name]] for name in rigs}, rigs)
-            for each in chosen
-        }
-        results = Results(chosen, rigs, frozenset(baselines), outcomes)
+    workers = workers or (1 if len(chosen) * len(lineup.distinct) == 1 else 0)  # a pool takes a second to start
+    with executor(workers) as pool, tempfile.TemporaryDirectory() as scratch:
+        results = Results(lineup, seeds, _fly(pool, lineup, chosen, seeds, Path(scratch) if flights else None))
         if out is not None:
-            from quadmimic.evaluation.report import write_suite_report
-
-            write_suite_report(results, Path(out), pool)
+            publishing.publish(results, Path(out), formats, pool)
     return results
-
-
-def load_controller(source: Any, airframe: Airframe | None = None) -> Any:
-    """A model, "dslpid", "dslpid_retuned" and the like, or a gains file. An object is its own controller."""
-    if not isinstance(source, str | Path):
-        if not all(hasattr(source, method) for method in ("reset", "computeControlFromState")):
-            raise QuadmimicError(f"{source!r} is no controller: it needs reset and computeControlFromState.")
-        return source
-    name = str(source).lower()
-    gains = {"dslpid": "stock"} | {PID_PREFIX + path.stem: path for path in SHIPPED_GAINS.glob("*.toml")}
-    if name.endswith(".toml") or name in gains:
-        return DSLPIDControl(airframe or "cf2x", gains=gains.get(name, source))
-    return NNControl(source)
 
 
 def _scenario(given: str | Scenario) -> Scenario:
@@ -125,67 +88,38 @@ def _scenario(given: str | Scenario) -> Scenario:
     return SCENARIOS[name]
 
 
-def _named(controllers: Any) -> dict[str, Any]:
-    if isinstance(controllers, Mapping):
-        return {str(name): each for name, each in controllers.items()}
-    listed = list(controllers) if isinstance(controllers, list | tuple) else [controllers]
-    names = [Path(each).stem if isinstance(each, str | Path) else type(each).__name__ for each in listed]
-    counts = Counter(names)
-    return {
-        name if counts[name] == 1 else str(each) if isinstance(each, str | Path) else f"{name} {index + 1}": each
-        for index, (name, each) in enumerate(zip(names, listed, strict=True))
+def _fly(pool: Executor, lineup: Lineup, scenarios: list[Scenario], seeds: int, scratch: Path | None) -> list[Findings]:
+    rigs = {name: lineup.rigs[name] for name in lineup.distinct}
+    yardsticks = {name: stock_pid(name, lineup.first) for name in stock_pids(rigs.values())}
+    jobs = [
+        (each, name, rig) for each in scenarios for name, rig in (yardsticks | rigs if each.compare else rigs).items()
+    ]
+    jobs.sort(key=lambda job: -job[2].rate)  # the longest first, so that no worker is left to finish alone
+    futures = {
+        (each.name, name): pool.submit(run_scenario, each, rig, seeds, scratch if name in rigs else None)
+        for each, name, rig in jobs
     }
+    runs: dict[str, dict[str, Run]] = {each.name: {} for each in scenarios}
+    for (scenario, name), future in progress(futures.items(), unit="run"):
+        runs[scenario][name] = future.result()
+    return [_findings(each, runs[each.name], lineup) for each in scenarios]
 
 
-def make_rigs(
-    controllers: Any, airframe_source: str | Path | None, rate: int | None, simulator: str = "pybullet"
-) -> dict[str, Rig]:
-    """Each controller by name, on the one airframe that they all fly."""
-    sources = _named(controllers)
-    if not sources:
-        raise QuadmimicError("Give at least one controller to evaluate.")
-    if rate is not None and not 1 <= rate <= 1000:
-        raise QuadmimicError(f"The rate must be from 1 to 1000 Hz, not {rate}.")
-    loaded = {name: load_controller(source) for name, source in sources.items()}
-    networks = [each for each in loaded.values() if isinstance(each, NNControl)]
-    if airframe_source is not None:
-        airframe = load_airframe(airframe_source)
-    elif len({each.airframe for each in networks}) > 1:
-        raise QuadmimicError("These models are for different airframes. Evaluate them apart, or give --airframe.")
-    else:
-        its = getattr([*networks, *loaded.values()][0], "airframe", None)
-        airframe = its if isinstance(its, Airframe) else load_airframe("cf2x")
-    if any(len(each.airframe.rotors) != len(airframe.rotors) for each in networks):
-        raise QuadmimicError(f"A model does not have the {len(airframe.rotors)} rotors of {airframe.name}.")
-    shared_rate = rate or (networks[0].rate if networks else DEFAULT_RATE)
-    return {
-        name: Rig(each, airframe, rate or each.rate, simulator)
-        if isinstance(each, NNControl)
-        else Rig(load_controller(sources[name], airframe), airframe, shared_rate, simulator)
-        for name, each in loaded.items()
+def _findings(scenario: Scenario, runs: Mapping[str, Run], lineup: Lineup) -> Findings:
+    by_seed = {
+        name: _compared(scenario, runs[lineup.copies.get(name, name)].scores, rig, runs)
+        for name, rig in lineup.rigs.items()
     }
+    scores = {name: over_seeds(samples) for name, samples in by_seed.items()}
+    for group, members in lineup.groups.items():
+        scores[group] = over_seeds([scores[name] for name in members], same_draws=True)
+    outcomes = {name: runs[name].outcome for name in lineup.distinct}
+    return Findings(scenario, scores, by_seed, outcomes, {name: runs[name].flights for name in lineup.distinct})
 
 
-def _baselines(rigs: Sequence[Rig], rivals: bool) -> dict[str, Rig]:
-    first = rigs[0]
-    rates = sorted({rig.rate for rig in rigs} | {MIN_PHYSICS_RATE})
-    stock = {
-        f"{PID_PREFIX}{rate}": replace(first, controller=DSLPIDControl(first.airframe), rate=rate) for rate in rates
-    }
-    return stock | {
-        PID_PREFIX + gains: replace(first, controller=DSLPIDControl(first.airframe, gains=gains))
-        for gains in (RIVALS if rivals else ())
-    }
-
-
-def _compared(scenario: Scenario, outcomes: dict[str, Outcome], rigs: dict[str, Rig]) -> dict[str, Outcome]:
-    if scenario.compare is None:
-        return outcomes
-    fast = outcomes[f"{PID_PREFIX}{MIN_PHYSICS_RATE}"].scores
-    return {
-        name: replace(
-            outcome,
-            scores=scenario.compare(outcome.scores, Baselines(outcomes[f"{PID_PREFIX}{rigs[name].rate}"].scores, fast)),
-        )
-        for name, outcome in outcomes.items()
-    }
+def _compared(scenario: Scenario, samples: list[Scores], rig: Rig, runs: Mapping[str, Run]) -> list[Scores]:
+    """Each seed's scores, with their ratios to the stock PID's on that seed."""
+    if scenario.compare is None or not samples[0]:
+        return samples
+    same_rate, fast = (runs[name].scores for name in yardsticks_of(rig))
+    return [scenario.compare(its, Baselines(*theirs)) for its, *theirs in zip(samples, same_rate, fast, strict=False)]

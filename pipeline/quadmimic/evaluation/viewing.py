@@ -1,128 +1,154 @@
-"""Looking at one flight: a plot, a log and a video, none of which needs a display."""
+"""One flight along a path: what to say of it, its log and its plot."""
 
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import imageio_ffmpeg
 import numpy as np
-import pandas as pd
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from PIL import Image, ImageColor
 
-from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import write_atomically
-from quadmimic.control.features import TARGETS
-from quadmimic.evaluation import metrics, plots
-from quadmimic.evaluation.suite import make_rigs
+from quadmimic.base.files import write_output
+from quadmimic.evaluation import metrics
+from quadmimic.evaluation.lineup import make_rigs, misfits
+from quadmimic.evaluation.palette import COLOURS, figure_format
+from quadmimic.evaluation.runs import STATE_COLUMNS
+from quadmimic.evaluation.scenario import Rig
+from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.plant import Plant
-from quadmimic.physics.rotations import frame, to_world
-from quadmimic.physics.state import State
-from quadmimic.simulation.flight import AXES, Course, FlightRecord, fly, resting_at
-from quadmimic.simulation.trajectories import load_trajectory
+from quadmimic.physics.rotations import up_axis
+from quadmimic.physics.state import REFERENCE_COLUMNS, Reference
+from quadmimic.simulation.flight import LOST_DISTANCE, Course, FlightRecord, fly, resting_at
+from quadmimic.simulation.trajectories import Trajectory, plan_trajectory
 
-FRAMES_PER_SECOND, MAX_FRAMES = 20, 600  # a longer flight is played faster
-VIDEO_SUFFIXES = (".gif", ".mp4")
-STATE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "p", "q", "r")
+LOOK_BACK = 2.0  # s before a failure, in which its cause is sought
+JUMP = 0.5  # m in one control step
+FLYING_START = 2.0  # m/s
 
 
 def fly_along(
     controller: object,
-    trajectory: str | Path = "lemniscate",
+    path: str | Path = "lemniscate",
     seconds: float | None = None,
     seed: int = 0,
     gui: bool = False,
-    airframe: str | Path | None = None,
-    rate: int | None = None,
+    drone: str | None = None,
+    say: Callable[[str], object] = lambda _: None,
+    **rig_options: Any,
 ) -> FlightRecord:
-    """One flight in PyBullet, from rest at the first target."""
-    (rig,) = make_rigs(controller, airframe, rate).values()
-    targets = load_trajectory(trajectory, rig.rate, seconds, seed)[..., None]
+    """One flight in PyBullet, from rest at the first target. `say` gets the notices, and then how it went."""
+    ((name, rig),) = make_rigs(controller, **rig_options).items()
+    trajectory = plan_trajectory(path, rig.rate, seconds, seed, drone)
+    for note in (*misfits(name, rig), *trajectory.notes):
+        say(note)
+    targets = trajectory.targets[..., None]
     x, y, z, yaw = targets[0, :4]
     start = resting_at(x, y, np.maximum(z, rig.airframe.body_height / 2 + 1e-3), yaw)
-    return fly(rig.controller, Course(Plant(rig.airframe), rig.rate, start, targets), gui=gui)
+    flight = fly(rig.controller, Course(Plant(rig.airframe), rig.rate, start, targets), gui=gui)
+    say(_failure(flight, trajectory, rig) if failed(flight) else _scores(flight, trajectory.scored_steps))
+    return flight
 
 
-def summary(flight: FlightRecord) -> str:
-    flown = f"Flew {len(flight.states) / flight.rate:.1f} s"
-    if flight.crashed[0] or flight.lost[0]:
-        return f"{flown}, and {'crashed' if flight.crashed[0] else 'lost the target'}."
-    effort = metrics.effort(flight.commands, flight.airframe.hover_rpm)
-    errors = f"RMSE {metrics.rms(flight.distance):.4f} m, largest error {flight.distance.max():.4f} m"
-    return f"{flown}: {errors}, Q {effort:.0f} rpm."
+def failed(flight: FlightRecord) -> bool:
+    return bool(flight.crashed[0] or flight.lost[0])
 
 
-def write_log(flight: FlightRecord, path: Path) -> None:
-    """A CSV that `quadmimic import` reads."""
-    names = ["t", *STATE_COLUMNS, *TARGETS, *(f"rpm_{rotor}" for rotor in range(flight.commands.shape[1]))]
-    values = np.column_stack(
-        [flight.times, flight.states[..., 0], flight.targets[:, : len(TARGETS), 0], flight.commands[..., 0]]
+def _crash_step(flight: FlightRecord) -> int:
+    grounded = flight.grounded[:, 0]
+    return int(np.argmax(grounded & ~np.logical_and.accumulate(grounded)))
+
+
+def _scores(flight: FlightRecord, steps: int) -> str:
+    path = flight.only(0, steps)
+    text = (
+        f"Flew {steps / flight.rate:.1f} s: RMSE {metrics.rms(path.distance):.4f} m, largest error "
+        f"{path.distance.max():.4f} m, yaw RMSE {np.degrees(metrics.rms(path.errors[:, 3])):.2f}°, "
+        f"Q {metrics.effort(path.commands, flight.airframe.hover_rpm):.0f} rpm."
     )
-    write_atomically(path, pd.DataFrame(values, columns=names).to_csv(index=False, float_format="%.9g"))
+    if (held := (len(flight.states) - steps) / flight.rate) > 0.05:
+        text += f"\nThen held the last point for {held:.1f} s, unscored, and ended {flight.distance[-1, 0]:.4f} m away."
+    return text
 
 
-def write_plot(flight: FlightRecord, name: str, path: Path) -> None:
-    times, pose = flight.times, flight.targets[:, :4, 0] - flight.errors[..., 0]
-    titles = [f"{axis} ({'rad' if axis == 'yaw' else 'm'})" for axis in AXES]
-    curves = {title: (times, pose[:, axis]) for axis, title in enumerate(titles)}
-    targets = {title: (times, flight.targets[:, axis, 0]) for axis, title in enumerate(titles)}
-    curves |= {f"motor {rotor} (rpm)": (times, rpm) for rotor, rpm in enumerate(flight.commands[..., 0].T)}
-    write_atomically(path, plots.panels({name: curves}, ("time (s)", ""), targets))
+def _failure(flight: FlightRecord, trajectory: Trajectory, rig: Rig) -> str:
+    distance = flight.distance[:, 0]
+    near = np.flatnonzero(distance <= LOST_DISTANCE)
+    last_near = int(near[-1]) if len(near) else 0
+    if flight.crashed[0]:
+        step = _crash_step(flight)
+        what = f"The drone crashed at {step / flight.rate:.2f} s of {len(distance) / flight.rate:.1f} s."
+    else:
+        step = last_near
+        what = f"The drone lost the target at {step / flight.rate:.2f} s, and ended {distance[-1]:.1f} m from it."
+    return f"{what} {_hint(flight, trajectory, rig, step)}"
 
 
-def check_video_name(path: Path) -> None:
-    if path.suffix.lower() not in VIDEO_SUFFIXES:
-        raise QuadmimicError(f"A video's name must end in .gif or .mp4, and {path.name} does not.")
+def _hint(flight: FlightRecord, trajectory: Trajectory, rig: Rig, step: int) -> str:
+    """The likeliest cause of a failure at `step`."""
+    begin = max(0, step - round(LOOK_BACK * flight.rate))
+    lately = Reference.of(trajectory.targets[begin : step + 2].T)
+    speed = np.linalg.norm(lately.velocity, axis=0)
+    thrust = np.linalg.norm(np.add(np.transpose(lately.acceleration), (0, 0, GRAVITY)), axis=1).max() / GRAVITY
+    available = (rig.airframe.max_rpm / rig.airframe.hover_rpm) ** 2
+    if not np.isfinite(flight.commands[: step + 1]).all():
+        return "The controller's command was not finite."
+    if misfits("", rig):
+        return "It was made for another airframe: train one for this, or fly `universal`."
+    if thrust > available:
+        return f"The path asks for {thrust:.1f} g of thrust, and the drone has {available:.1f} g. Slow it down."
+    if (jump := np.linalg.norm(np.diff(lately.position), axis=0).max(initial=0)) > JUMP:
+        return f"The target jumps by {jump:.1f} m. Give it time to get there."
+    if begin == 0 and speed[0] > FLYING_START:
+        return f"The path starts at {speed[0]:.1f} m/s, and the drone at rest. Let it speed up gradually."
+    if begin < trajectory.scored_steps <= step and speed.max() > FLYING_START:
+        return "The path ends at speed, and its target then stops dead. Leave out --seconds, or slow its end."
+    if (height := lately.position[2].min()) < 2 * rig.airframe.body_radius + 0.1:
+        return f"The target is only {height:.2f} m up, and moves at up to {speed.max():.1f} m/s. Raise or slow it."
+    return f"The target moves at up to {speed.max():.1f} m/s. Slow it, or try another controller; --plot shows more."
 
 
-def write_video(flight: FlightRecord, path: Path) -> None:
-    check_video_name(path)
-    frames = _frames(flight)
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder, "video" + path.suffix.lower())
-        if scratch.suffix == ".gif":
-            palette = _palette()
-            first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
-            first.save(scratch, save_all=True, append_images=rest, duration=1000 // FRAMES_PER_SECOND, loop=0)
-        else:
-            first = next(frames)
-            writer = imageio_ffmpeg.write_frames(str(scratch), first.size, fps=FRAMES_PER_SECOND)
-            for content in (None, first.tobytes(), *(each.tobytes() for each in frames)):
-                writer.send(content)
-            writer.close()
-        write_atomically(path, scratch.read_bytes())
+def write_log(flight: FlightRecord, path: str | Path) -> None:
+    """A CSV that `quadmimic import` reads."""
+    import pandas as pd
+
+    targets = [f"target_{name}" for name in REFERENCE_COLUMNS[: flight.targets.shape[1]]]
+    names = ["t", *STATE_COLUMNS, *targets, *(f"rpm_{rotor}" for rotor in range(flight.commands.shape[1]))]
+    values = np.column_stack([flight.times, flight.states[..., 0], flight.targets[..., 0], flight.commands[..., 0]])
+    write_output(path, pd.DataFrame(values, columns=names).to_csv(index=False, float_format="%.9g"))
 
 
-def _palette() -> Image.Image:
-    """Shades of the three inks on white. One palette for every frame keeps a GIF small."""
-    shades = [np.linspace((255, 255, 255), ImageColor.getrgb(ink), 20) for ink in ("black", *plots.COLOURS[:2])]
-    return Image.fromarray(np.array(shades, np.uint8)).quantize(60)
+def write_plot(flight: FlightRecord, title: str, path: str | Path) -> None:
+    """The path from above and, against time, the errors, height, speed, tilt and motors. It ends at a crash."""
+    from quadmimic.evaluation import plots
 
-
-def _frames(flight: FlightRecord) -> Iterator[Image.Image]:
-    states, targets = flight.states[..., 0], flight.targets[:, :3, 0]
-    reach = max(np.ptp(targets, axis=0).max(), 0.5)
-    count = min(MAX_FRAMES, max(2, round(FRAMES_PER_SECOND * len(states) / flight.rate)))
-    # The drone is drawn at a twelfth of the scene, however small it is.
-    arms = np.array(flight.airframe.rotors) * reach / 12 / np.abs(flight.airframe.rotors).max() / 1.4
-    with plots.figure(4.8, 3.2) as figure:
-        canvas, axes = FigureCanvasAgg(figure), figure.add_subplot(projection="3d")
-        low, high = targets.min(axis=0) - reach / 6, targets.max(axis=0) + reach / 6
-        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]), xlabel="x (m)", ylabel="y (m)")
-        axes.set_box_aspect(high - low, zoom=1.1)
-        axes.locator_params(nbins=3)
-        axes.plot(*targets.T, color="#999999", lw=1)
-        trail = axes.plot([], [], [], color=plots.COLOURS[0], lw=2, animated=True)[0]
-        drone = axes.plot([], [], [], "-o", color=plots.COLOURS[1], lw=2, ms=5, markevery=2, animated=True)[0]
-        canvas.draw()
-        background = canvas.copy_from_bbox(figure.bbox)
-        for step in np.linspace(0, len(states) - 1, count).round().astype(int):
-            state = State.of(states[step])
-            tips = np.array(to_world(frame(state.quaternion), (arms[:, 0], arms[:, 1], 0.0)))
-            spokes = np.stack([tips, 0 * tips], axis=-1).reshape(3, -1)
-            trail.set_data_3d(*states[max(0, step - flight.rate) : step + 1, :3].T)
-            drone.set_data_3d(*(spokes + states[step, :3, None]))
-            canvas.restore_region(background)
-            axes.draw_artist(trail)
-            axes.draw_artist(drone)
-            yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    if crashed := flight.crashed[0]:
+        flight = flight.only(0, _crash_step(flight) + 1)
+    times, state, wanted = flight.times, flight.state, Reference.of(flight.targets.swapaxes(0, 1))
+    speed, wanted_speed = (np.linalg.norm(each.velocity, axis=0) for each in (state, wanted))
+    panels = {
+        "error (m)": (flight.distance, None),
+        "yaw error (°)": (np.degrees(flight.errors[:, 3]), None),
+        "speed (m/s)": (speed, wanted_speed),
+        "tilt (°)": (np.degrees(np.arccos(np.clip(up_axis(state.quaternion)[2], -1, 1))), None),
+        "height (m)": (state.position[2], wanted.position[2]),
+        "motors (rpm)": (flight.commands[..., 0], None),
+    }
+    with plots.figure(12, 6.2) as figure:
+        names = list(panels)
+        mosaic: Any = [["above", *pair] for pair in zip(names[::2], names[1::2], strict=True)]
+        axes = figure.subplot_mosaic(mosaic, width_ratios=(1.5, 1, 1))
+        above = axes["above"]
+        above.plot(*wanted.position[:2], **plots.TARGET, label="target")
+        above.plot(*state.position[:2], color=COLOURS[0], label="flown")
+        above.plot(*(each[0] for each in state.position[:2]), "o", color=COLOURS[2], label="start")
+        if crashed:
+            above.plot(*(each[-1] for each in state.position[:2]), "X", color=COLOURS[1], ms=10, label="crash")
+        above.set(title="from above", xlabel="x (m)", ylabel="y (m)")
+        above.set_aspect("equal", adjustable="datalim")
+        above.legend(frameon=False)
+        for name, (flown, target) in panels.items():
+            if target is not None:
+                axes[name].plot(times, target, **plots.TARGET)
+            axes[name].set_prop_cycle(color=COLOURS)
+            axes[name].plot(times, flown, lw=1.2)
+            axes[name].set(title=name, xlabel="time (s)" if name in names[-2:] else "")
+        figure.suptitle(title)
+        write_output(path, plots.saved(figure, figure_format(path)))

@@ -14,7 +14,9 @@ from quadmimic.rl.tasks import task_named
 class TaskEnv(gymnasium.Env):
     """`progress`, from 0 to 1, picks the stage of the curriculum; 1 is the task as it is scored."""
 
-    def __init__(self, task: str, progress: float = FINISHED) -> None:
+    def __init__(self, task: str, progress: float = FINISHED, render_mode: None = None) -> None:
+        if render_mode is not None:
+            raise QuadmimicError(f"These environments draw nothing, so render_mode must be None, not {render_mode!r}.")
         self.task, self.progress = task_named(task), progress
         self.action_space = gymnasium.spaces.Box(-1, 1, (self.task.actions,))
         self.observation_space = gymnasium.spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (self.task.observations,))

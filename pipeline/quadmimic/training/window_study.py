@@ -9,17 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from statsmodels.tsa import stattools
-from tqdm.auto import tqdm
 
 from quadmimic.architectures import keras_models
 from quadmimic.base.executors import executor
-from quadmimic.base.files import check_writable
+from quadmimic.base.progress import progress
 from quadmimic.control import network
 from quadmimic.dataset.store import Dataset
 from quadmimic.evaluation import plots, tables
-from quadmimic.evaluation.report import Section, write_report
+from quadmimic.evaluation.report import Section, check_report, write_report
+from quadmimic.evaluation.results import COLUMNS
 from quadmimic.evaluation.scenario import Curves
-from quadmimic.evaluation.suite import COLUMNS
 from quadmimic.training.jobs import Job, Lessons
 from quadmimic.training.recipe import Recipe
 
@@ -40,7 +39,7 @@ class Study:
 
 def study_windows(dataset: Dataset, recipe: Recipe, lengths: Sequence[int] | None, out: Path) -> Study:
     """Train the recipe's network at each length, on equally many labels, and write a report into `out`."""
-    check_writable(out / "report.html")
+    check_report(out)
     longest = min(max(map(len, dataset.part(split)), default=0) for split in ("train", "validation"))
     lengths = sorted(set(lengths or [length for length in LENGTHS if 2 * length <= longest] or [1]))
     scores = dict(zip(map(str, lengths), _sweep(dataset, recipe, lengths), strict=True))
@@ -117,7 +116,7 @@ def _sweep(dataset: Dataset, recipe: Recipe, lengths: Sequence[int]) -> list[dic
     with tempfile.TemporaryDirectory() as scratch, executor(recipe.search.workers) as pool:
         lessons = Lessons.prepare(dataset, recipe, [family], Path(scratch))[family]
         futures = [pool.submit(Job("window", lessons, recipe.network, each, updates).run) for each in variants]
-        results = [future.result() for future in tqdm(futures, unit="window", disable=None)]
+        results = [future.result() for future in progress(futures, unit="window")]
 
     scores, inputs = [], len(lessons.design.features.names)
     for length, result in zip(lengths, results, strict=True):  # timed once the workers are quiet

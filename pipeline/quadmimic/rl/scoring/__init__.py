@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from quadmimic.base.files import check_writable
 from quadmimic.evaluation import plots, tables
-from quadmimic.evaluation.report import Section, write_report
-from quadmimic.evaluation.suite import COLUMNS
+from quadmimic.evaluation.report import Section, check_report, write_report
+from quadmimic.evaluation.results import COLUMNS, score_rows
 from quadmimic.rl.policy import TaskPolicy, load_policy
 from quadmimic.rl.scoring import motor_failure, rate, takeoff
 from quadmimic.rl.scoring.episodes import Findings
@@ -29,14 +28,9 @@ def evaluate_policy(
     """The rows of `results.csv` and a summary, for the shipped policy unless `place` gives another."""
     policy = load_policy(task, place)
     if out is not None:
-        check_writable(Path(out, "report.html"))
+        check_report(out, [place])
     scores, sections = SCORERS[task.name](task, {"ppo": policy}, (*SCORING_STREAM, abs(seed)))
-    rows = [
-        (controller, task.name, case, metric, float(value))
-        for controller, cases in scores.items()
-        for case, metrics in cases.items()
-        for metric, value in metrics.items()
-    ]
+    rows = [row for controller, its in scores.items() for row in score_rows(controller, task.name, its)]
     frame = pd.DataFrame(rows, columns=list(COLUMNS))
     if out is not None:
         write_report(

@@ -9,6 +9,7 @@ from quadmimic.simulation.trajectories.route import FLOOR_MARGIN, ORDERS, UNDER_
 TERMS = 8
 POLYNOMIAL_COLUMNS = ("duration", *(f"{axis}^{power}" for axis in ("x", "y", "z", "yaw") for power in range(TERMS)))
 CHECKS_A_PIECE = 32
+GAP = 0.02  # m between one piece and the next, past which it is not rounding
 SLIDE = 0.1  # m along the floor, past which a path is not a take-off or a landing
 
 
@@ -24,13 +25,18 @@ def read_polynomials(table: Table) -> Route:
     starts = np.cumsum(durations) - durations
 
     def motion(times: np.ndarray) -> np.ndarray:
-        piece = np.searchsorted(starts, times, side="right") - 1
+        piece = np.maximum(np.searchsorted(starts, times, side="right") - 1, 0)
         within, terms = (times - starts[piece])[:, None], coefficients[:, piece]
         polynomial = np.polynomial.polynomial
         return np.array([polynomial.polyval(within, polynomial.polyder(terms, n), tensor=False) for n in range(ORDERS)])
 
     route = Route(motion, float(durations.sum()), [])
     route.note_unused([name for name in table.names if name not in POLYNOMIAL_COLUMNS])
+    jumps = np.linalg.norm((motion(starts[1:])[0] - motion(starts[1:] - 1e-9)[0])[:, :3], axis=1)
+    if jumps.max(initial=0) > GAP:
+        route.notes.append(
+            f"The path jumps by {jumps.max():.2f} m where line {table.lines[jumps.argmax() + 1]} begins."
+        )
     points = motion(np.linspace(0, route.seconds, min(CHECKS_A_PIECE * len(durations), 100_000)))[0]
     heights = points[:, 2]
     if heights.max() < -FLOOR_MARGIN:

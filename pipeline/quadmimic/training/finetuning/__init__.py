@@ -8,7 +8,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import check_writable, digest, write_atomically
 from quadmimic.control.dslpid_control import DSLPIDControl
 from quadmimic.control.nn_control import NNControl
-from quadmimic.evaluation.suite import make_rigs
+from quadmimic.evaluation.lineup import make_rigs
 from quadmimic.training.finetuning.settings import Finetuning
 
 if TYPE_CHECKING:

@@ -1,0 +1,54 @@
+"""How each score is named, explained and ranked for a reader."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+LOWER, HIGHER, NEITHER = -1, 1, 0  # which is better
+FLAGS = frozenset({"crashed", "lost", "settled", "not_an_input", "draws"})  # they qualify the scores beside them
+
+
+class Measure(NamedTuple):
+    unit: str = ""
+    meaning: str = ""  # for a name that does not explain itself
+    better: int = LOWER
+
+
+MEASURES = {
+    "Ts": Measure("s", "settling time, until the error stays small"),
+    "Os": Measure("%", "overshoot past the target"),
+    "ITSE": Measure("", "mean of time × squared error"),
+    "Q": Measure("rpm", "effort, the motors' mean departure from hover"),
+    "F1": Measure("", "settling time, overshoot and error as a multiple of DSLPID's at the same rate"),
+    "F1_strict": Measure("", "a step's settling time, overshoot and error as a multiple of DSLPID's at 240 Hz"),
+    "Total": Measure("", "mean of F1 and of effort as a multiple of DSLPID's"),
+    "RMSE": Measure("m", "root-mean-square distance from the target"),
+    "MSE": Measure("", "mean squared error", NEITHER),
+    "cross_error": Measure("", "largest error on the other axes, in m or rad"),
+    "peak_error": Measure("", "largest error, in m or rad"),
+    "degradation": Measure("%", "squared departure that noise causes, against the noise's size"),
+    "held": Measure("", "share of the random drones that end within 5 cm", HIGHER),
+    "recovered": Measure("", "share of the tumbling starts that end within 5 cm", HIGHER),
+    "motor_lag": Measure("s", "longest motor time constant that still flies", HIGHER),
+    "delay": Measure("s", "longest command delay that still flies", HIGHER),
+    "mass_factor": Measure("", "largest multiple of the mass that still flies", HIGHER),
+    "largest_safe_step": Measure("", "in m or rad", HIGHER),
+    "peak_speed": Measure(better=NEITHER),
+    **dict.fromkeys(("largest_drop", "hover_error", "median_error", "final_height"), Measure("m")),
+    **dict.fromkeys(
+        ("success", "survival_single", "survival_double", "survival_triple", "survival_triple_balanced"),
+        Measure(better=HIGHER),
+    ),
+}
+
+
+def measure(metric: str) -> Measure:
+    return MEASURES.get(metric, Measure())
+
+
+def heading(metric: str) -> str:
+    return f"{metric} ({measure(metric).unit})" if measure(metric).unit else metric
+
+
+def is_bound(metric: str, among: Collection[str]) -> bool:
+    """Whether it is an end of another score's interval."""
+    return metric.endswith(("_low", "_high")) and metric.rpartition("_")[0] in among

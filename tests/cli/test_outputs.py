@@ -1,0 +1,58 @@
+"""The rule for outputs, as each command keeps it."""
+
+import shutil
+
+import pytest
+
+from quadmimic.base.recipes import NAMED_RECIPES
+from quadmimic.control.model import load_model
+from quadmimic.physics.airframe import SHIPPED_AIRFRAMES
+
+
+@pytest.fixture
+def files(tmp_path, dataset_file):
+    """Inputs of every kind, with links to them under the names that an output may have."""
+    (tmp_path / "path.csv").write_text("x,y,z\n0,0,1\n0.1,0,1\n")
+    (tmp_path / "mine.h5").write_bytes(load_model("imitation").content)
+    shutil.copy(dataset_file, tmp_path / "d.h5")
+    shutil.copy(SHIPPED_AIRFRAMES / "cf2x.toml", tmp_path / "drone.toml")
+    shutil.copy(NAMED_RECIPES / "smoke.toml", tmp_path / "recipe.toml")
+    (tmp_path / "linked").mkdir()
+    (tmp_path / "linked/results.csv").symlink_to(tmp_path / "mine.h5")
+    return lambda: {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "fly robust path.csv --log path.csv",
+        "fly mine.h5 hover --plot ./mine.h5",
+        "fly dslpid hover --airframe drone.toml --video drone.toml",
+        "info d.h5 --plot d.h5",
+        "dataset --recipe recipe.toml --out recipe.toml",
+        "dataset --airframe drone.toml --out drone.toml",
+        "import path.csv --out path.csv",
+        "identify path.csv --airframe drone.toml --out drone.toml",
+        "evaluate mine.h5 --out linked",
+    ],
+)
+def test_an_output_that_is_an_input_is_refused(run, files, arguments):
+    before = files()
+    assert "also an input" in run(*arguments.split(), status=2)
+    assert files() == before
+
+
+def test_a_users_file_is_kept_and_our_own_report_is_not(run, tmp_path):
+    for name in ("real.csv", "results.csv"):
+        (tmp_path / name).write_text(name)
+    scoring = ("evaluate", "dslpid", "--scenario=payload", "--baselines=none", "--out=.")
+    assert "Kept the earlier real.csv as previous" in run("fly", "dslpid", "hover", "--seconds=0.2", "--log=real.csv")
+    assert "Kept the earlier results.csv" in run(*scoring)
+    assert "Kept" not in run(*scoring, "--rate=60")
+    assert {each.read_text() for each in (tmp_path / "previous").iterdir()} == {"real.csv", "results.csv"}
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.pdf", b"%PDF"), ("a.SVG", b"<?xml")])
+def test_a_figure_has_the_format_of_its_name(run, tmp_path, name, start):
+    run("fly", "dslpid", "hover", "--seconds=0.2", "--plot", name)
+    assert (tmp_path / name).read_bytes().startswith(start)

@@ -1,0 +1,54 @@
+"""What `fly` says."""
+
+import re
+
+import numpy as np
+import pytest
+
+from quadmimic.cli.main import main
+from quadmimic.evaluation.viewing import fly_along
+
+
+@pytest.fixture
+def said(tmp_path):
+    def said(controller, text, **options):
+        (tmp_path / "path.csv").write_text(text)
+        lines = []
+        fly_along(controller, tmp_path / "path.csv", say=lines.append, **options)
+        return "\n".join(lines)
+
+    return said
+
+
+def test_the_path_alone_is_scored_with_its_yaw(said):
+    text = said("robust", "t,x,y,z,yaw,note\n0,0,0,1,0,a\n4,1,0,1,4,b\n")
+    assert re.match(r"Columns not used: note.\nFlew 4.0 s: RMSE 0\.0\d+ m.*\nThen held .* 2.0 s", text)
+    assert float(re.search(r"yaw RMSE ([\d.]+)°", text)[1]) < 3
+
+
+def test_a_path_that_ends_at_speed_is_not_made_to_stop_dead(said):
+    times = np.arange(0, 6.01, 0.1)
+    text = "t,x,y,z\n" + "".join(f"{t},{0.5 * t**2},0,0.5\n" for t in times)
+    assert re.fullmatch(r"Flew 6.0 s: .*", said("dslpid_240", text))
+
+
+@pytest.mark.parametrize(
+    ("rows", "hint"),
+    [
+        ("0,0,0,1\n1,0,0,1\n1.01,5,0,1\n4,5,0,1\n", "jumps by"),
+        ("0,0,0,1\n3,30,0,1\n", "starts at 10.0 m/s"),
+        ("".join(f"{t / 10},{np.cos(0.6 * t) - 1},0,1\n" for t in range(40)), "g of thrust"),
+    ],
+    ids=["jump", "flying start", "thrust"],
+)
+def test_a_failure_has_a_time_and_a_hint_and_exits_1(tmp_path, capsys, rows, hint):
+    (tmp_path / "path.csv").write_text("t,x,y,z\n" + rows)
+    assert main(["fly", "dslpid", str(tmp_path / "path.csv"), "--log", str(tmp_path / "log.csv")]) == 1
+    assert re.search(rf"(crashed|lost the target) at \d\.\d\d s.*{hint}", capsys.readouterr().out)
+    assert (tmp_path / "log.csv").exists()
+
+
+def test_a_model_on_another_airframe_gets_a_notice(said):
+    assert "made for cf2x (0.027 kg), and is flown on x2" in said(
+        "robust", "x,y,z\n0,0,1\n", airframe="x2", seconds=0.2
+    )
