@@ -10,6 +10,7 @@ from quadmimic.base.hdf5 import kind_of
 from quadmimic.control.model import Model, load_model
 from quadmimic.control.network import Convolution, Lstm
 from quadmimic.dataset.store import SPLITS, Dataset, load_dataset
+from quadmimic.evaluation.origins import Origin
 from quadmimic.evaluation.tables import Cell, Table, cell
 from quadmimic.simulation.flight import AXES
 from quadmimic.simulation.signals import FAMILIES
@@ -53,11 +54,14 @@ def describe_model(model: Model) -> dict[str, Table]:
         ["multiply-adds a step", f"{model.multiply_adds:,}"],
         ["runs", "one step at a time" if design.streaming else f"afresh on each window of {design.window} steps"],
         ["features", " ".join(design.features.names)],
+        ["teacher", Origin.of(design).teacher or "–"],
         ["seed", made.get("seed")],
         ["dataset hash", made.get("dataset_hash")],
         ["fine-tuned", "yes" if "finetuning" in made else "no"],
     ]
-    rows += [[f"imitation's validation {name}", float(value)] for name, value in made.get("validation", {}).items()]
+    for name, value in made.get("validation", {}).items():
+        split = "test" if name.startswith("test_") else "validation"
+        rows.append([f"imitation's {split} {name.removeprefix('test_')}", float(value)])
     return {"Model": _table(["property", "value"], rows, labels=2)}
 
 

@@ -73,7 +73,7 @@ def panels_as(
 
     # Margins by hand: a layout engine draws every figure twice.
     with figure(WIDTH, height, layout="none") as drawn:
-        drawn.subplots_adjust(0.07, 0.55 / height, 0.99, 1 - top / height, wspace=0.24, hspace=0.42)
+        drawn.subplots_adjust(0.07, 0.55 / height, 0.99, 1 - top / height, wspace=0.3, hspace=0.42)
         for panel, title in enumerate(titles):
             axes = drawn.add_subplot(rows, columns, panel + 1)
             axes.set_title(title, size=10, y=1.0)  # with y given, it is not measured for room

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from quadmimic.architectures import keras_models
 from quadmimic.base.checkpoints import shelf_for
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import check_writable, digest, write_atomically
+from quadmimic.base.files import HDF5, check_output, digest, write_output
 from quadmimic.maths.tensors import TENSORS, as_tensors, compiled, keras, tf
 from quadmimic.rl.policy import policy_file
 from quadmimic.rl.task import Task
@@ -167,7 +167,7 @@ class Learner:
 
 def train(task: Task, settings: Reinforcement, out: str | Path) -> list[float]:
     """Write a policy, and return each iteration's mean reward. The same call after a kill carries on."""
-    check_writable(out)
+    check_output(out, suffixes=HDF5)
     settings = sized(task, settings)
     with shelf_for(Path(out), digest(task.name, settings.as_table())) as shelf:
         learner = Learner(task, settings)
@@ -186,5 +186,5 @@ def train(task: Task, settings: Reinforcement, out: str | Path) -> list[float]:
                 shelf.put("progress", history, [variable.numpy() for variable in learner.variables])
         rewards = {name: [entry[name] for entry in history] for name in history[0]}
         record = {"recipe": settings.as_table(), "rewards": rewards}
-        write_atomically(out, policy_file(learner.policy(), task, record), keep_previous=True)
+        write_output(out, policy_file(learner.policy(), task, record))
     return [sum(entry.values()) for entry in history]
