@@ -1,6 +1,7 @@
 """Networks in Keras, from built-in causal layers only, and their way into and out of `.h5` bytes."""
 
 import logging
+import random
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -24,7 +25,7 @@ logging.getLogger("absl").addFilter(lambda record: "HDF5 file" not in record.get
 
 def build(network: Network, inputs: int, window: int, seed: int) -> Any:
     """A model from `[flights, steps, inputs]` to `[flights, steps, 4]`, for any number of steps."""
-    keras.utils.set_random_seed(seed)
+    random.seed(seed)  # whence initializers take theirs; seeding TensorFlow too would empty its caches
     layers = []
     for index, block in enumerate(network.blocks(window)):
         layers += _layers(block, network.has_biases, f"{block.kind}_{index}")
