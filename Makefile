@@ -3,13 +3,13 @@ BIN := .venv/bin
 QUADMIMIC := $(BIN)/quadmimic
 READY := .venv/ready
 MODEL ?= architectures/best.h5
-MODELS ?= $(wildcard $(patsubst %,architectures/%.h5,best ann ann_feedback lstm lstmcnn clstm))
+MODELS ?= $(wildcard $(patsubst %,architectures/%.h5,finetuned best ann ann_feedback lstm lstmcnn clstm))
 SEEDED := $(if $(SEED),--seed $(SEED))
 
 .PHONY: all setup dataset tune evaluate finetune demo test lint bench help
 .NOTPARALLEL:
 
-all: dataset tune  ## dataset, tune and evaluate (the default); takes RECIPE=smoke and SEED=1
+all: dataset tune finetune  ## dataset, tune, finetune and evaluate (the default); takes RECIPE=smoke and SEED=1
 	$(MAKE) evaluate
 
 setup: $(READY)  ## create .venv with the pinned dependencies

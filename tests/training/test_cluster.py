@@ -12,7 +12,14 @@ distributed = pytest.importorskip("distributed")
 
 
 def test_a_search_outlives_a_worker(dataset, smoke, tmp_path):
-    recipe = smoke.overridden({"search": {"families": ["ann", "ann_feedback"]}, "training": {"steps": 100}})
+    # With the same inputs, the two families share one compilation.
+    recipe = smoke.overridden(
+        {
+            "features": {"last_command": True},
+            "search": {"families": ["ann", "ann_feedback"]},
+            "training": {"steps": 100, "optimizer": "adam"},
+        }
+    )
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None, "memory_limit": 0}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,

@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from quadmimic.base.files import HDF5, check_output
 from quadmimic.cli.options import (
     DATASET,
     MODELS,
@@ -126,7 +127,7 @@ def rl_train(options: Namespace) -> None:
     task, settings = task_named(options.task), recipe_from(options, rl={"seed": options.seed}).rl
     from quadmimic.rl.ppo import train
 
-    path = policy_path(task, options.out or MODELS)
+    path = check_output(policy_path(task, options.out or MODELS), [options.recipe], HDF5)
     curve = train(task, settings, path)
     print(f"Wrote {path}. The mean reward a step went from {curve[0]:.3f} to {curve[-1]:.3f}.")
 

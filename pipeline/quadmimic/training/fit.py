@@ -37,7 +37,8 @@ class Trainer:
         self.model = keras_models.build(network, inputs, training.window, seed)
         self._inputs, self._training, frame = inputs, training, frame or network
         self._padding = Padding(network, frame, inputs, training.window)
-        self._frame_shape = replace(frame, learning_rate=1.0, convolution_activation="tanh", dense_activation="tanh")
+        uncompiled: dict = {"learning_rate": 1.0, "convolution_activation": "tanh", "dense_activation": "tanh"}
+        self._frame_shape = replace(frame, family="ann" if frame.is_ann else frame.family, **uncompiled)
 
     def fit(
         self,
