@@ -1,5 +1,4 @@
 import runpy
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -46,6 +45,12 @@ def test_a_hover_determines_little_and_says_so(cf2x, tmp_path):
     assert found.hover_rpm == pytest.approx(cf2x.hover_rpm)
 
 
-def test_nanobench_thrust_predicts_other_flights(samples, root, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["", *map(str, sorted(samples.glob("nanobench/*.csv")))])
-    assert np.median(runpy.run_path(root / "benchmarks/identification.py")["scores"]) >= 0.6
+@pytest.fixture(scope="module")
+def benchmark(root):
+    return runpy.run_path(root / "benchmarks/identification.py")
+
+
+def test_nanobench_thrust_predicts_other_flights(samples, benchmark):
+    scores = benchmark["held_out_scores"](sorted(samples.glob("nanobench/*.csv")))
+    assert scores["R²"].median() >= 0.7 and scores["R²"].min() >= 0.4
+    assert scores["at their own levels"].min() >= 0.7

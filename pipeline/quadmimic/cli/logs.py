@@ -1,23 +1,37 @@
 """Commands that read flight logs: import and identify."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from quadmimic.base.files import HDF5, TOML, check_output, write_output
+from quadmimic.base.files import HDF5, TOML, check_output, check_outputs, write_output
 from quadmimic.cli.options import DATASET, add_out_file, command
 
 
 def add_commands(commands: Any) -> None:
-    for name, run, default in (("import", import_, DATASET), ("identify", identify, Path("airframe.toml"))):
-        parser = command(commands, name, run)
-        parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="the flight logs")
-        add_out_file(parser, default, "the file to write")
-        parser.add_argument("--map", help="nanobench, aviary, quadmimic, cflib or a TOML file (default: by columns)")
-        parser.add_argument("--airframe", default="cf2x", help="the drone that flew, or its nearest (default: cf2x)")
-        if run is import_:
-            parser.add_argument("--rate", type=int, default=48, help="control rate, in Hz (default: 48)")
-            parser.add_argument("--seed", type=int, default=0, help="of the split")
+    parser = _log_command(command(commands, "import", import_), DATASET, "the dataset to write")
+    parser.add_argument("--airframe", default="cf2x", help="the drone that flew, or its nearest (default: cf2x)")
+    parser.add_argument("--rate", type=int, default=48, help="control rate, in Hz (default: 48)")
+    parser.add_argument("--seed", type=int, default=0, help="of the split")
+
+    parser = _log_command(command(commands, "identify", identify), Path("airframe.toml"), "the airframe to write")
+    parser.add_argument(
+        "--airframe", help="the nearest drone, for what logs do not show (default: cf2x; x500 for PX4 and ArduPilot)"
+    )
+    parser.add_argument("--mass", type=float, help="the drone's, in kg (default: that of --airframe)")
+    parser.add_argument(
+        "--plot", metavar="PICTURE", help="of measured against predicted (default: --out's name, as PNG)"
+    )
+
+
+def _log_command(parser: ArgumentParser, out: Path, meaning: str) -> ArgumentParser:
+    parser.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE",
+        help="a log, or a folder of them: CSV, PX4, ArduPilot, the Crazyflie's or gym-pybullet-drones'",
+    )  # fmt: skip
+    add_out_file(parser, out, meaning)
+    parser.add_argument("--map", help="nanobench, aviary, quadmimic, cflib or a TOML file (default: by columns)")
+    return parser
 
 
 def import_(options: Namespace) -> None:
@@ -32,14 +46,21 @@ def import_(options: Namespace) -> None:
 
 def identify(options: Namespace) -> None:
     """Fit an airframe file to flight logs."""
+    from quadmimic.evaluation.palette import FIGURE_SUFFIXES
     from quadmimic.training.identification import identify_logs
 
-    check_output(options.out, _inputs(options), TOML)
-    found = identify_logs(options.files, options.airframe, options.map, say=print)
+    inputs = _inputs(options)
+    out = check_output(options.out, inputs, TOML)
+    plot = check_output(options.plot or out.with_suffix(".png"), inputs, FIGURE_SUFFIXES)
+    check_outputs([out, plot])
+    found = identify_logs(options.files, options.airframe, options.map, say=print, mass=options.mass)
     print("", *found.findings, sep="\n")
-    write_output(options.out, found.toml())
-    print(f"Wrote {options.out}.")
+    write_output(out, found.toml())
+    write_output(plot, found.picture(plot.suffix[1:].lower() or "png"))
+    print(f"Wrote {out}, and measured against predicted in {plot}.")
 
 
 def _inputs(options: Namespace) -> list[object]:
-    return [*options.files, options.map, options.airframe]
+    from quadmimic.dataset.logs.formats import files_in
+
+    return [*files_in(options.files), options.map, options.airframe]

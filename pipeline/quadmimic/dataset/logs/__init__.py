@@ -1,1 +1,1 @@
-"""Reading real flight logs through column-and-unit maps."""
+"""Real flight logs: `formats` reads recordings, and `cleaning` turns them into checked stretches of flight."""

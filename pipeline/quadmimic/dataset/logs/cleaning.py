@@ -1,154 +1,191 @@
-"""From logs as they were recorded to distinct stretches of flight whose units have been checked."""
+"""From logs as they were recorded to distinct stretches of flight that have been checked.
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+What is damaged is trimmed, and a log that cannot be right is refused by name while the rest go on. Both are said.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.dataset.logs.column_map import load_maps
-from quadmimic.dataset.logs.reading import Log, Say, read_logs
-from quadmimic.physics.airframe import GRAVITY, Airframe
-from quadmimic.physics.rotations import body_rates_from, frame, to_body, to_world, up_axis
+from quadmimic.dataset.logs import units
+from quadmimic.dataset.logs.airborne import phases
+from quadmimic.dataset.logs.aligning import aligned, stuck_rows
+from quadmimic.dataset.logs.damage import repaired
+from quadmimic.dataset.logs.formats import read_recordings
+from quadmimic.dataset.logs.layouts import check_layout, layout_of, order_in
+from quadmimic.dataset.logs.records import Log, Recording, Say, runs
+from quadmimic.dataset.logs.targets import NoTargets, with_checked_targets
+from quadmimic.physics.airframe import Airframe
 
-MIN_RATE, MAX_RATE = 20, 10_000  # Hz
-GAP_PERIODS = 5.5  # a longer pause between rows splits a flight
 MIN_SECONDS = 2.0
-CLEARANCE = 0.08  # m above where the drone rested
-STOPPED = 0.25  # of the usual command; below it the motors are idling
 FINGERPRINT_ROWS = 8
-STILL = 0.02  # m/s or rad/s; slower motion says nothing about units
+MAX_CAUSES = 3  # named in the error when no log is left
+Flight = list[Log]  # one log's stretches in the air
+
+
+@dataclass(frozen=True)
+class Purpose:
+    airframe: Airframe  # the drone that flew, or its nearest
+    teaching: bool  # the logs need a pose and targets, and their motors go into the airframe's order
+    assumed: bool = False  # the user named no airframe, so its rotors' speed says nothing of the log's
 
 
 def read_flights(
-    paths: Sequence[str | Path], airframe: Airframe, map_source: str | Path | None, say: Say
-) -> list[list[Log]]:
-    """For each distinct log, its stretches in the air."""
-    maps, seen, flights = load_maps(map_source), {}, []  # type: ignore[var-annotated]
-    for log in (log for path in paths for log in read_logs(Path(path), maps, say)):
-        if len(log.motors) != len(airframe.rotors):
-            raise QuadmimicError(
-                f"{log.name} has {len(log.motors)} motors, and {airframe.name} has {len(airframe.rotors)}."
-            )
-        if not MIN_RATE <= 1 / log.period <= MAX_RATE:
-            raise QuadmimicError(
-                f"{log.name} has {1 / log.period:.3g} rows a second, and must have {MIN_RATE} to {MAX_RATE:,}. "
-                "If it does, correct time_unit in the column map."
-            )
-        stretches = _airborne(log, say)
-        prints = {each for stretch in stretches for each in _fingerprints(stretch)}
-        shared = [seen[each] for each in prints if each in seen]
-        if len(shared) > len(prints) / 4:
-            say(f"{log.name}: dropped, as it repeats {max(sorted(set(shared)), key=shared.count)}.")
-        elif stretches:
-            stretches = _in_the_right_frame(stretches, say)
-            _check_units(_longest(stretches), airframe)
-            seen.update(dict.fromkeys(prints, log.name))
-            flights.append(stretches)
+    paths: Sequence[str | Path], purpose: Purpose, map_source: str | Path | None, say: Say
+) -> list[Flight]:
+    refusals: list[tuple[str, QuadmimicError]] = []
+
+    def refuse(name: str, error: QuadmimicError) -> None:
+        refusals.append((name, error))
+        only = "; it serves identification only." * isinstance(error, NoTargets)
+        say(f"{name}: dropped, as {error}{only}")
+
+    flights, seen = [], {}  # type: ignore[var-annotated]
+    with np.errstate(all="ignore"):  # damaged files hold every kind of number
+        for recording in read_recordings(paths, map_source, say, refuse):
+            try:
+                stretches = _flight(recording, purpose, say)
+                prints = _fingerprints(stretches)
+                if copied := [name for name, its in seen.items() if np.isin(prints, its).mean() > 0.25]:
+                    raise QuadmimicError(f"it repeats {copied[0]}.")
+            except QuadmimicError as error:
+                refuse(recording.name, error.with_traceback(None))  # which would hold on to the log's arrays
+            else:
+                seen[recording.name] = prints
+                flights.append(stretches)
     if not flights:
-        raise QuadmimicError(
-            f"No log has {MIN_SECONDS:g} s in the air: the drone never takes off, or the rows have gaps."
-        )
+        raise _nothing_left(refusals)
     return flights
 
 
-def _airborne(log: Log, say: Say) -> list[Log]:
-    command, height = log.motors.mean(axis=0), log.states[2]
-    running = command > STOPPED * np.percentile(command, 95)
-    resting = ~running & (np.linalg.norm(log.states[7:10], axis=0) < 0.1)
-    # Where the motors never stop, the ground is at zero, unless the flight is in a frame that goes below it.
-    ground = np.median(height[resting]) if resting.sum() >= 5 else 0.0 if height.min() > -CLEARANCE else -np.inf
-    flying = ~resting & (height > ground + CLEARANCE) & running.any()
-
-    gaps = np.diff(log.time) > GAP_PERIODS * log.period
-    pieces = np.split(np.arange(len(flying)), np.flatnonzero(gaps | (flying[1:] != flying[:-1])) + 1)
-    kept = [rows for rows in pieces if flying[rows[0]] and len(rows) * log.period >= MIN_SECONDS]
-    if kept:
-        seconds = sum(map(len, kept)) * log.period
-        split = f", in {len(kept)} parts, split at gaps and landings" * (len(kept) > 1)
-        say(f"{log.name}: kept {seconds:.1f} s in the air{split}; trimmed {len(flying) * log.period - seconds:.1f} s.")
-    else:
-        say(f"{log.name}: dropped, as it never takes off for {MIN_SECONDS:g} s.")
-    return [log.mapped(lambda values: values[..., rows]) for rows in kept]  # noqa: B023
-
-
-def _fingerprints(log: Log) -> set[bytes]:
-    """Runs of moving positions, to the millimetre, which a copy shares even if cut short or saved again."""
-    positions = np.round(log.states[:3].T * 1000 + 0.1234).astype(np.int64)  # off the halves that logs hit
-    positions = positions[np.append(True, np.diff(positions, axis=0).any(axis=1))]
-    return {
-        positions[row : row + FINGERPRINT_ROWS].tobytes() for row in range(max(1, len(positions) - FINGERPRINT_ROWS))
-    }
-
-
-def _check_units(log: Log, airframe: Airframe) -> None:
-    state, axes = log.state, frame(log.state.quaternion)
-    if np.median(up_axis(state.quaternion)[2]) < 0.3:
-        raise QuadmimicError(
-            f"{log.name}: the drone is mostly on its side or upside down. "
-            "Check the quaternion's order, angle_unit and z_axis in the column map."
+def _nothing_left(refusals: list[tuple[str, QuadmimicError]]) -> QuadmimicError:
+    causes = " ".join(f"{name}: {str(error).rstrip('.')}." for name, error in refusals[:MAX_CAUSES])
+    if any(isinstance(error, NoTargets) for _, error in refusals):
+        causes += (
+            " Without targets, logs cannot teach a controller and serve identification only. "
+            "Run `quadmimic identify` on them, then `quadmimic dataset --airframe`."
         )
-    moved, turned = np.gradient(log.states[:3], log.time, axis=1), body_rates_from(log.states[3:7], log.time)
-    if _fits_better(log, np.array(to_world(axes, state.velocity)), log.states[7:10], moved):
-        raise QuadmimicError(
-            f"{log.name}: the velocity is in the body's frame, going by the position. Leave it out of the column map."
-        )
-    for signal, logged, source, derived, keys in (
-        ("velocity", log.states[7:10], "position", moved, "length_unit and time_unit"),
-        ("angular velocity", log.states[10:], "attitude", turned, "angular_velocity_unit, angle_unit and quaternion"),
-    ):
-        logged, derived = _smoothed(log, logged), _smoothed(log, derived)
-        if max(logged.std(), derived.std()) > STILL and np.linalg.norm(logged - derived) > 0.7 * np.linalg.norm(
-            derived
-        ):
-            raise QuadmimicError(
-                f"{log.name}: the {signal} does not match the change in {source}; it is "
-                f"{logged @ derived / (derived @ derived + 1e-12):.3g} times it. Check {keys} in the column map."
-            )
-    if np.median(np.linalg.norm(moved, axis=0)) > 40:
-        raise QuadmimicError(f"{log.name}: the drone mostly flies at over 40 m/s. Check length_unit in the column map.")
-
-    usual = np.median(log.motors)
-    if not (1000 < usual <= 65_535 if log.in_pwm else 0.5 < usual / airframe.hover_rpm < 2):
-        expected = (
-            "PWM runs from 0 to 65,535" if log.in_pwm else f"{airframe.name} hovers at {airframe.hover_rpm:,.0f} rpm"
-        )
-        raise QuadmimicError(
-            f"{log.name}: the motors are mostly at {usual:,.4g}, and {expected}. Check motor_unit and --airframe."
-        )
-    if log.specific_force is not None and not 0.5 < np.median(log.specific_force[2]) / GRAVITY < 2:
-        raise QuadmimicError(f"{log.name}: the accelerometer's z is not near 1 g in flight. Check accelerometer_unit.")
+    return QuadmimicError(causes if len(refusals) == 1 else f"None of the {len(refusals)} logs can be used. {causes}")
 
 
-def _in_the_right_frame(stretches: list[Log], say: Say) -> list[Log]:
-    """Logs and their documents often disagree on whether angular velocity is the body's or the world's."""
+def _flight(recording: Recording, purpose: Purpose, say: Say) -> Flight:
+    log, whole = aligned(repaired(recording, say), purpose.teaching, say)
+    say(f"{log.name}: read {len(log.time):,} rows at {1 / log.period:.4g} Hz, as {recording.format}.")
+    log = _with_known_rotors(log, purpose, say)
+    sample = units.sample_of(log, whole)
+    never_flies = QuadmimicError(f"it never takes off for {MIN_SECONDS:g} s, or its rows have too many gaps.")
+    if sample is None:
+        raise never_flies
+    log = _with_checked_units(log, sample, purpose, say)
 
-    def turned(log: Log, turn: Callable) -> Log:
-        rates = turn(frame(log.state.quaternion), log.state.body_rates)
-        return replace(log, states=np.vstack([log.states[:10], rates]))
-
-    log = _longest(stretches)
-    derived = body_rates_from(log.states[3:7], log.time)
-    for turn, name in ((to_body, "world"), (to_world, "body")):
-        if _fits_better(log, turned(log, turn).states[10:], log.states[10:], derived):
-            say(f"{log.name}: read the angular velocity in the {name} frame, as the attitude shows it to be.")
-            return [turned(each, turn) for each in stretches]
+    flying, crashed = phases(log, whole)
+    if not (flying & whole).any():
+        raise never_flies
+    trimmed = {"on the ground": ~flying & ~crashed, "in or after an impact": crashed}
+    faults = {f"where {cause}": rows for cause, rows in stuck_rows(log, flying & whole).items()}
+    for rows in faults.values():
+        flying = flying & ~rows
+    if purpose.teaching and (flying & whole).any():
+        log = with_checked_targets(log, flying & whole, say)
+        assert log.target_position is not None
+        trimmed["without a target"] = flying & np.isnan(log.target_position[0])
+        flying = flying & ~trimmed["without a target"]
+    stretches = _stretches(log, flying, whole)
+    if not stretches:
+        raise QuadmimicError(f"too little is left after trimming {' and '.join(faults)}.") if faults else never_flies
+    longest = max(stretches, key=lambda stretch: len(stretch.time))
+    units.check_speeds(longest, None if purpose.assumed and recording.units_known else purpose.airframe)
+    stretches = _with_sound_tachometers(stretches, longest, say)
+    owner = "the rotors of its parameters" if log.layout else f"{purpose.airframe.name}'s rotors"
+    check_layout(stretches, log.layout or layout_of(purpose.airframe), owner)
+    _tell(log, stretches, trimmed | faults, say)
     return stretches
 
 
-def _fits_better(log: Log, other: np.ndarray, logged: np.ndarray, derived: np.ndarray) -> bool:
-    """Whether `other` is plainly nearer than `logged` to the rate that was `derived` by differencing."""
-    its_misfit, misfit = (np.linalg.norm(_smoothed(log, each - derived)) for each in (other, logged))
-    derived = _smoothed(log, derived)
-    return bool(derived.std() > STILL and misfit > 0.05 * np.linalg.norm(derived) and its_misfit < 0.5 * misfit)
+def _with_known_rotors(log: Log, purpose: Purpose, say: Say) -> Log:
+    """With the layout of the log's parameters or, where that is None, in the order of the airframe's rotors."""
+    airframe = purpose.airframe
+    if log.layout is not None and len(log.layout.rotors) != len(log.motors):
+        raise QuadmimicError(f"it has {len(log.motors)} motors, and its parameters have {len(log.layout.rotors)}.")
+    if log.layout is not None and not purpose.teaching:
+        return log
+    if len(log.motors) != len(airframe.rotors):
+        raise QuadmimicError(
+            f"it has {len(log.motors)} motors, and {airframe.name} has {len(airframe.rotors)}. "
+            "Give the drone that flew, or its nearest, with --airframe."
+        )
+    if log.layout is None:
+        return log
+    if (order := order_in(airframe, log.layout)) is None:
+        raise QuadmimicError(
+            f"its parameters place or spin its rotors otherwise than {airframe.name} does. "
+            "Run `quadmimic identify` on it, and give the result with --airframe."
+        )
+    if order != sorted(order):
+        say(f"{log.name}: took motors {', '.join(str(each + 1) for each in order)} as {airframe.name}'s rotors.")
+    return replace(log, motors=log.motors[order], layout=None)
 
 
-def _smoothed(log: Log, values: np.ndarray) -> np.ndarray:
-    """The means of [3, rows] over each 0.1 s, against noise, in one row."""
-    width = max(1, round(0.1 / log.period))
-    return values[:, : values.shape[1] // width * width].reshape(3, -1, width).mean(axis=2).ravel()
+def _with_checked_units(log: Log, sample: slice, purpose: Purpose, say: Say) -> Log:
+    log = units.in_the_right_frame(log, sample, say)
+    units.check_attitude_and_imu(log.cut(sample))
+    try:
+        units.check_motion(log.cut(sample))
+    except QuadmimicError as error:
+        if purpose.teaching or log.specific_force is None:
+            raise
+        say(f"{log.name}: left out the position and velocity, as {error}")
+        return replace(log, position=None, velocity=None)
+    return log
 
 
-def _longest(stretches: list[Log]) -> Log:
-    return max(stretches, key=lambda stretch: len(stretch.time))
+def _with_sound_tachometers(stretches: Flight, longest: Log, say: Say) -> Flight:
+    if not longest.drive.is_throttle and (odd := units.odd_rotor(longest.motors)):
+        raise QuadmimicError(f"motor {odd} is far from the others' speed, as from a bad tachometer.")
+    if longest.rotor_speeds is None:
+        return stretches
+    if (odd := units.odd_rotor(longest.rotor_speeds)) and longest.rotor_speeds.any():
+        say(f"{longest.name}: left out the measured speeds, as tachometer {odd} is far from the others.")
+    return [replace(log, rotor_speeds=None) for log in stretches] if odd else stretches
+
+
+def _stretches(log: Log, flying: np.ndarray, whole: np.ndarray) -> Flight:
+    """The row after a pause is not `whole`, as nothing leads up to it, but it may start a stretch."""
+    after_pause = np.diff(log.time, prepend=0) > 2 * log.period
+    stretches = []
+    for rows in runs(flying & whole, log.rows_in(MIN_SECONDS) - 1):
+        before = rows.start - 1
+        resumes = before >= 0 and flying[before] and after_pause[before]
+        stretches.append(log.cut(slice(before, rows.stop) if resumes else rows))
+    return stretches
+
+
+def _tell(log: Log, stretches: Flight, trimmed: dict[str, np.ndarray], say: Say) -> None:
+    kept = sum(len(each.time) for each in stretches)
+    counts = {cause: int(rows.sum()) for cause, rows in trimmed.items()}
+    counts["at gaps and jumps"] = len(log.time) - kept - sum(counts.values())
+    causes = [f"{count * log.period:.1f} s {cause}" for cause, count in counts.items() if count * log.period >= 0.05]
+    parts = f", in {len(stretches)} parts" * (len(stretches) > 1)
+    say(
+        f"{log.name}: kept {kept * log.period:.1f} s in the air{parts}{'; trimmed ' * bool(causes)}{', '.join(causes)}."
+    )
+
+
+def _fingerprints(stretches: Flight) -> np.ndarray:
+    """Hashes of runs of motion, to three decimals, which a copy shares even if cut short or saved again."""
+    prints = []
+    for log in stretches:
+        rows = np.zeros(len(log.time), np.uint64)
+        for values in log.body_rates if log.position is None else log.position:
+            rounded = np.round(values * 1000 + 0.1234).astype(np.int64)  # off the halves that logs hit
+            rows = rows * np.uint64(1_000_003) + rounded.view(np.uint64)
+        rows = rows[np.append(True, np.diff(rows) != 0)]
+        count = max(1, len(rows) - FINGERPRINT_ROWS)
+        hashes = np.zeros(count, np.uint64)
+        for offset in range(min(len(rows), FINGERPRINT_ROWS)):
+            hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + rows[offset : offset + count]
+        prints.append(hashes)
+    return np.concatenate(prints)

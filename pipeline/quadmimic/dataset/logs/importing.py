@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from quadmimic.base.errors import QuadmimicError
-from quadmimic.control.dslpid import RPM_AT_ZERO_PWM, RPM_PER_PWM
-from quadmimic.dataset.logs.cleaning import read_flights
-from quadmimic.dataset.logs.reading import Log, Say
+from quadmimic.dataset.logs.cleaning import Purpose, read_flights
+from quadmimic.dataset.logs.records import PWM, RPM_COMMANDS, Log, Say, Series, interpolated, means_over
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import Dataset, Flight, split_flights, to_paper_states
-from quadmimic.maths import ARRAYS
 from quadmimic.physics.airframe import Airframe, load_airframe
-from quadmimic.physics.rotations import normalise
+from quadmimic.physics.pwm import CRAZYFLIE_PWM, FULL_PWM, PwmLine
+from quadmimic.physics.state import State
+
+TARGETS = ("target_position", "target_yaw", "target_velocity")
+STATES = ("position", "quaternion", "velocity", "body_rates")
 
 
 def import_logs(
@@ -28,19 +29,7 @@ def import_logs(
     """`say` is told each thing that was done. The parts of one log stay in one split."""
     DatasetSettings(rate=rate, seed=seed, flights=3)  # the same limits
     airframe = load_airframe(airframe_source)
-    logs = read_flights(paths, airframe, map_source, say)
-    aimless = [
-        stretches[0].name for stretches in logs if stretches[0].targets is None or not stretches[0].targets.any()
-    ]
-    if len(aimless) == len(logs):
-        raise QuadmimicError(
-            "These logs have no targets, so they cannot teach a controller and serve identification only. "
-            "Run `quadmimic identify` on them, then `quadmimic dataset --airframe`."
-        )
-    for name in aimless:
-        say(f"{name}: dropped, as it has no targets; it serves identification only.")
-    logs = [stretches for stretches in logs if stretches[0].name not in aimless]
-
+    logs = read_flights(paths, Purpose(airframe, teaching=True), map_source, say)
     flights, splits = [], []
     for stretches, split in zip(logs, split_flights(len(logs), np.random.default_rng(seed)), strict=True):
         flights += [_as_flight(log, rate) for log in _in_rpm(stretches, airframe, say)]
@@ -52,30 +41,40 @@ def import_logs(
 def resample(log: Log, rate: float) -> Log:
     """States are interpolated, commands averaged over each new period, and targets held, as they may jump."""
     times = log.time[0] + np.arange(int((log.time[-1] - log.time[0]) * rate + 1e-3) + 1) / rate
-    even = log.mapped(lambda values: np.apply_along_axis(lambda row: np.interp(times, log.time, row), -1, values))
-    even.states[3:7] = normalise(ARRAYS, tuple(even.states[3:7]))
-
-    edges = np.append(log.time, log.time[-1] + log.period)
-    spent = np.hstack([0 * log.motors[:, :1], np.cumsum(log.motors * np.diff(edges), axis=1)])
-    ends = np.minimum(times + 1 / rate, edges[-1])
-    motors = np.array([np.interp(ends, edges, row) - np.interp(times, edges, row) for row in spent]) / (ends - times)
     latest = np.searchsorted(log.time, times + 1e-3 * log.period, side="right") - 1
-    return replace(even, motors=motors, targets=None if log.targets is None else log.targets[:, latest])
+    arrays = {"time": times, "motors": means_over(times, 1 / rate, Series(log.time, log.motors))}
+    for name, values in vars(log).items():
+        if isinstance(values, np.ndarray) and name not in arrays:
+            arrays[name] = values[:, latest] if name in TARGETS else interpolated(times, Series(log.time, values))
+    if "quaternion" in arrays:
+        arrays["quaternion"] /= np.linalg.norm(arrays["quaternion"], axis=0)
+    return replace(log, **arrays)
+
+
+def usual_line(log: Log, airframe: Airframe) -> PwmLine:
+    """From PWM to some multiple of rotor speed, for a throttle whose own line is not known."""
+    if airframe.pwm_to_rpm[1] > 0:
+        return PwmLine(*airframe.pwm_to_rpm)
+    return CRAZYFLIE_PWM if log.drive == PWM else PwmLine(0.0, 1.0)
 
 
 def _in_rpm(stretches: list[Log], airframe: Airframe, say: Say) -> list[Log]:
-    if not stretches[0].in_pwm:
+    first = stretches[0]
+    if not first.drive.is_throttle:
         return stretches
-    at_zero, per_count = airframe.pwm_to_rpm if airframe.pwm_to_rpm[1] > 0 else (RPM_AT_ZERO_PWM, RPM_PER_PWM)
-    # The battery moves the hover PWM from log to log, and would otherwise be learnt as a standing error.
+    # The battery moves the hover throttle from log to log, and would otherwise be learnt as a standing error.
     hover = float(np.median(np.hstack([log.motors.mean(axis=0) for log in stretches])))
-    stretch = airframe.hover_rpm / (at_zero + per_count * hover)
-    say(f"{stretches[0].name}: turned PWM into rpm, taking its usual {hover:,.0f} as hover.")
-    return [replace(log, motors=stretch * (at_zero + per_count * log.motors), in_pwm=False) for log in stretches]
+    line = usual_line(first, airframe)
+    line = line.scaled(airframe.hover_rpm / line.rpm(FULL_PWM * hover))
+    say(f"{first.name}: turned the motors into rpm, taking their usual {first.drive.shown(hover)} as hover.")
+    return [
+        replace(log, motors=np.maximum(line.rpm(FULL_PWM * log.motors), 0), drive=RPM_COMMANDS) for log in stretches
+    ]
 
 
 def _as_flight(log: Log, rate: int) -> Flight:
     log = resample(log, rate)
-    assert log.targets is not None
+    state = State(*(tuple(getattr(log, name)) for name in STATES))
+    targets = np.vstack([getattr(log, name) for name in TARGETS], dtype=np.float32)
     labels = log.motors.T.astype(np.float32)
-    return Flight(to_paper_states(log.state, rate), log.targets.T.astype(np.float32), labels, labels, log.name)
+    return Flight(to_paper_states(state, rate), targets.T, labels, labels, log.name)

@@ -76,7 +76,7 @@ def test_ground_gaps_and_copies_are_dealt_with_and_told(table, imported):
     made = imported(pd.concat([resting, table[:150], table[200:]]), table[20:140].round(6), said=said)
     assert [len(flight) for flight in made.flights] == [150, 184]
     assert len(set(made.splits)) == 1
-    assert all(words in " ".join(said) for words in ("in 2 parts", "trimmed 1.0 s", "repeats log0.csv"))
+    assert all(words in " ".join(said) for words in ("in 2 parts", "trimmed 1.0 s on the ground", "repeats log0.csv"))
 
 
 def test_rates_in_the_other_frame_are_turned_and_told(flight, table, imported):
