@@ -50,14 +50,13 @@ class Trainer:
     ) -> None:
         training = self._training
         frame = _kept_frame(self._frame_shape, self._inputs, _Lesson.of(training))
-        rates = np.full(updates, learning_rate, np.float32)
-        if training.schedule == "cosine":
-            rates[:] = [cosine_schedule(learning_rate, update, updates) for update in range(updates)]
+        annealed = training.schedule == "cosine"
         deadline = time.monotonic() + (training.max_seconds or math.inf)
         frame.hold(self._padding, self.model.get_weights())
         for first in range(0, updates, frame.updates_a_draw):
-            now = rates[first : first + frame.updates_a_draw]
-            loss = frame.update(examples, now, rng)
+            now = range(first, min(first + frame.updates_a_draw, updates))
+            rates = [cosine_schedule(learning_rate, update, updates) if annealed else learning_rate for update in now]
+            loss = frame.update(examples, np.array(rates, np.float32), rng)
             progress(len(now))
             if not math.isfinite(loss) or time.monotonic() > deadline:
                 break  # if it diverged, `validate` will say so
