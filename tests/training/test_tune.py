@@ -33,7 +33,9 @@ def lessons(dataset, smoke, tmp_path_factory):
 
 
 def test_the_best_trials_are_promoted_with_their_own_weights(lessons):
-    recipe = load_recipe().overridden({"search": {"max_epochs": 9, "executions": 2}})
+    recipe = load_recipe().overridden(
+        {"search": {"max_epochs": 9, "executions": 2, "space": {"learning_rate": [0.003, 0.015]}}}
+    )
     plan, results, seen, promoted = hyperband.search(lessons["lstm"], recipe), None, {}, []
     with pytest.raises(StopIteration):
         while True:
@@ -46,6 +48,19 @@ def test_the_best_trials_are_promoted_with_their_own_weights(lessons):
     assert len(promoted) >= 12
     assert all(job.network == parent.network and job.name[-1] == parent.name[-1] for job, parent in promoted)
     assert all(job.network.learning_rate < 0.012 for job, _ in promoted)
+
+
+def test_finalists_are_the_best_of_each_activation(lessons):
+    def loss(network):
+        return network.learning_rate + (network.dense_activation == "tanh")
+
+    plan, tried = hyperband.search(lessons["lstm"], load_recipe()), []
+    jobs = next(plan)
+    while not jobs[0].final:
+        tried += [job.network for job in jobs]
+        jobs = plan.send([Result({"loss": loss(job.network)}, []) for job in jobs])
+    best = [min((each for each in tried if each.dense_activation == name), key=loss) for name in ("relu", "tanh")]
+    assert [job.network for job in jobs] == best
 
 
 def test_a_worker_stays_with_its_family_until_it_must_help_another(lessons):

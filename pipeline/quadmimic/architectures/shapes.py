@@ -89,7 +89,7 @@ class Space(Settings):
     filters: tuple[int, int, int] = option((16, 24, 4), "least, most and step", 1, MAX_UNITS)
     dense_units: tuple[int, int, int] = option((32, 48, 8), "least, most and step", 1, MAX_UNITS)
     activations: tuple[str, ...] = option(("relu", "tanh"), "to choose from", choices=ACTIVATIONS)
-    learning_rate: tuple[float, float] = option((0.005, 0.015), "least and most, on a log scale", 1e-7, 1)
+    learning_rate: tuple[float, float] = option((0.005, 0.012), "least and most, on a log scale", 1e-7, 1)
     max_multiply_adds: int = option(28_000, "in one step; wider networks are narrowed to fit", 100, 50_000_000)
 
     def check(self) -> None:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import loky
+from threadpoolctl import threadpool_limits
 
 from quadmimic.base.errors import QuadmimicError, import_extra
 
@@ -44,7 +45,8 @@ def executor(workers: int = 0, scheduler: str | None = None) -> Iterator[Executo
         with _connect(scheduler) as client:
             yield client.get_executor(pure=False)
     elif workers == 1:
-        yield InlineExecutor()
+        with threadpool_limits(1, "blas"):  # as in a worker
+            yield InlineExecutor()
     else:
         # Unlike the standard pool, loky needs no `__main__` guard and can send classes made in a notebook.
         pool = loky.ProcessPoolExecutor(workers, env=WORKER_ENVIRONMENT, initializer=_follow, initargs=(os.getpid(),))

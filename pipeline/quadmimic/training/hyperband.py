@@ -45,10 +45,7 @@ def search(lessons: Lessons, recipe: Recipe) -> Generator[list[Job], list[Result
                 oracle.end_trial(trial)
 
     tried = [entry for entries in trials.values() for entry in entries]
-    best_of_each: dict[Network, Entry] = {}
-    for entry in sorted(tried, key=_loss):
-        best_of_each.setdefault(entry.job.network, entry)
-    finalists = [entry for entry in best_of_each.values() if math.isfinite(_loss(entry))][: settings.finalists]
+    finalists = _finalists(tried, settings.finalists)
     finals = [
         replace(
             entry.job,
@@ -74,6 +71,23 @@ def most_updates(lessons: Lessons, recipe: Recipe) -> int:
             total, results = (total + sum(job.updates for job in jobs), [Result({"loss": 1.0}, []) for _ in jobs])
     except StopIteration:
         return total
+
+
+def _finalists(tried: list[Entry], count: int) -> list[Entry]:
+    """The lowest losses, with the activations taking turns: a loss hides how a ReLU's kinks fly close to a hover."""
+    best_of_each: dict[Network, Entry] = {}
+    for entry in sorted(tried, key=_loss):
+        if math.isfinite(_loss(entry)):
+            best_of_each.setdefault(entry.job.network, entry)
+    chosen: list[Entry] = []
+
+    def repeats(network: Network) -> list[int]:
+        names = "dense_activation", "convolution_activation"
+        return [sum(getattr(entry.job.network, name) == getattr(network, name) for entry in chosen) for name in names]
+
+    while best_of_each and len(chosen) < count:
+        chosen.append(best_of_each.pop(min(best_of_each, key=repeats)))
+    return chosen
 
 
 def _loss(entry: Entry) -> float:

@@ -11,11 +11,13 @@ from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from quadmimic.maths.tensors import tf
 
 MAX_ROTATED = 256  # a longer side costs more to rotate than it saves, and keeps Adam's own axes
 EPSILON = 1e-8
+_THREADS = ThreadpoolController()
 _EINSUM = partial(np.einsum, optimize=True)
 
 
@@ -70,8 +72,10 @@ class Soap:
         updates, last = float(self._updates.numpy()), float(self._refreshed_at.numpy())
         if updates - last >= min(self._refresh_every, max(last, 1)):
             self._refreshed_at.assign(updates)
-            for weight in self._weights:
-                weight.refresh()
+            # On matrices this small more threads only spin, which on a busy machine tripled a training's time.
+            with _THREADS.limit(limits=1, user_api="blas"):
+                for weight in self._weights:
+                    weight.refresh()
 
 
 class _Weight:
