@@ -6,14 +6,25 @@ from typing import Any
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.dslpid_control import DSLPIDControl
+from quadmimic.control.geometric_control import GeometricControl
 from quadmimic.control.nn_control import NNControl
 from quadmimic.simulation.check import check_simulator
 
-__all__ = ["Conventions", "DSLPIDControl", "NNControl", "QuadmimicError", "check_simulator", "evaluate"]
+# These are imported on first use, so that flying needs NumPy and h5py alone.
+_HOMES = {
+    "collect": "training.collecting",
+    "evaluate": "evaluation",
+    "finetune": "training.finetuning.run",
+    "train": "training.tune",
+    "tune": "training.tune",
+}
+__all__ = [
+    "Conventions", "DSLPIDControl", "GeometricControl", "NNControl", "QuadmimicError", "check_simulator",
+    "collect", "evaluate", "finetune", "train", "tune",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    """`evaluate` is imported on first use, so that flying needs NumPy and h5py alone."""
-    if name == "evaluate":
-        return importlib.import_module("quadmimic.evaluation").evaluate
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"quadmimic.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'quadmimic' has no attribute {name!r}")

@@ -9,9 +9,9 @@ from quadmimic.architectures import keras_models
 from quadmimic.architectures.padding import Padding
 from quadmimic.architectures.shapes import ACTIVATIONS, FAMILIES, Network, Space
 from quadmimic.control.features import Features
+from quadmimic.control.foreign import aviary_rows
 from quadmimic.dataset.store import from_paper_states
 from quadmimic.dataset.windows import make_examples
-from quadmimic.simulation.flight import aviary_rows
 from quadmimic.training.recipe import load_recipe
 
 
@@ -25,7 +25,9 @@ def flown_and_inputs(model, flight, steps=90):
     controller, design = NNControl(model), model.design
     rows = aviary_rows(from_paper_states(flight.states[:steps].T), np.zeros((4, steps)))
     pairs = zip(rows, flight.targets, strict=False)
-    rpm = np.array([controller.computeControlFromState(1 / 48, s, t[:3], [0, 0, t[3]], t[4:])[0] for s, t in pairs])
+    rpm = np.array(
+        [controller.computeControlFromState(1 / 48, s, t[:3], [0, 0, t[3]], t[4:7], t[7:10])[0] for s, t in pairs]
+    )
     its = replace(flight, states=flight.states[:steps], targets=flight.targets[:steps], labels=rpm, applied=rpm)
     return design.scales.outputs_for(rpm), make_examples([its], design.features, design.scales, 48).inputs
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from quadmimic import DSLPIDControl
-from quadmimic.control.teachers import SmoothTeacher
+from quadmimic.control.smooth_teacher import SmoothTeacher
 from quadmimic.control.tracking import Limits
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.evaluation.scenarios import steps

@@ -73,7 +73,6 @@ def test_lists_float32_negated_quaternions_and_swarms_agree(make, hover):
         ({"target_vel": [0, 1]}, "target_vel must have shape"),
         ({"target_rpy": "abc"}, "target_rpy must have shape"),
         ({"target_pos": np.ones((3, 3))}, "reset"),
-        ({"control_timestep": 1 / 30}, "48 Hz.*30 Hz"),
         ({"control_timestep": np.nan}, "control_timestep"),
     ],
 )
@@ -101,9 +100,9 @@ def test_reset_starts_afresh_and_memory_stays_constant(hover):
 
 def test_the_drone_model_is_checked():
     models = enum.Enum("DroneModel", {"CF2X": "cf2x", "CF2P": "cf2p"})
-    assert NNControl(models.CF2X).model.content == NNControl("robust", drone_model="CF2X").model.content
+    assert NNControl(models.CF2X).model.content == NNControl(drone_model="CF2X").model.content
     with pytest.raises(ValueError, match="trained for cf2x, not cf2p"):
-        NNControl(drone_model=models.CF2P)
+        NNControl("robust", drone_model=models.CF2P)
 
 
 def test_each_kind_of_bad_file_is_named(root, tmp_path):
@@ -124,7 +123,7 @@ def test_each_kind_of_bad_file_is_named(root, tmp_path):
         root / "LICENSE": "not an HDF5 file",
         root / "tests/data/dataset_v1.h5": "is a dataset, not a model",
         edited("foreign.h5", lambda file: file.pop("quadmimic")): "not a quadmimic model",
-        edited("newer.h5", lambda file: file["quadmimic"].attrs.modify("format_version", 2)): "newer format",
+        edited("newer.h5", lambda file: file["quadmimic"].attrs.modify("format_version", 3)): "newer format",
         edited("huge.h5", declare_terabytes): "the limit is",
     }.items():
         with pytest.raises(ValueError, match=message):

@@ -7,7 +7,7 @@ from quadmimic.maths import ARRAYS
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.physics.plant import Plant, downwash
-from quadmimic.physics.state import State
+from quadmimic.physics.state import RotorSpeeds, State
 from quadmimic.simulation.bullet import BulletWorld
 from quadmimic.simulation.flight import Course, fly, resting_at
 from quadmimic.simulation.randomisation import Envelope
@@ -17,8 +17,7 @@ FLIGHTS = ["steps_48", "steps_240", "steps_cf2p", "drag", "ground_effect", "all_
 
 
 @pytest.mark.parametrize(
-    ("world", "name"),
-    [(world, name) for world in (TwinWorld, BulletWorld) for name in FLIGHTS] + [(BulletWorld, "downwash")],
+    ("world", "name"), [(world, name) for world in (TwinWorld, BulletWorld) for name in [*FLIGHTS, "downwash"]]
 )
 def test_worlds_follow_the_recordings_for_two_seconds(recordings, world, name):
     flight = recordings[name]
@@ -27,7 +26,7 @@ def test_worlds_follow_the_recordings_for_two_seconds(recordings, world, name):
     start = flight["state"][0][:, np.r_[:7, 10:16]].T
     flying = world(plant, rate, start, speeds=(0.0,) * 4, **({"downwash": True} if name == "downwash" else {}))
     for step in range(2 * rate):
-        flying.step(tuple(flight["rpm"][step].T))
+        flying.step(RotorSpeeds.of(flight["rpm"][step].T))
         assert_allclose(np.transpose(flying.state.position), flight["state"][step + 1, :, :3], atol=1e-6, rtol=0)
 
 
@@ -56,7 +55,7 @@ def test_xla_runs_the_same_twin_with_eight_rotors():
     from quadmimic.maths.tensors import TENSORS, as_tensors, compiled
 
     plant = Plant(load_airframe("octocopter"), ground_effect=True)
-    rpm = tuple(plant.airframe.hover_rpm * np.random.default_rng(0).uniform(0.9, 1.2, (8, 3)))
+    rpm = RotorSpeeds.of(plant.airframe.hover_rpm * np.random.default_rng(0).uniform(0.9, 1.2, (8, 3)))
     drone = twin.launch(plant, State.of(resting_at(np.zeros(3), 0.0, 1.0, 0.5)))
     tensors, step = (
         as_tensors(drone, 3),
@@ -70,7 +69,7 @@ def test_xla_runs_the_same_twin_with_eight_rotors():
 def test_a_delayed_command_acts_that_many_steps_later(cf2x):
     world = TwinWorld(Plant(cf2x, delay=np.arange(3.0), max_delay=2), 48, resting_at(np.zeros(3), 0.0, 1.0, 0.0))
     for falling in ([1, 0, 0], [1, 1, 0], [1, 1, 1]):
-        world.step((0.0,) * 4)
+        world.step(RotorSpeeds((0.0,) * 4))
         assert (world.state.velocity[2] < -0.1).tolist() == falling
 
 
@@ -78,7 +77,7 @@ def test_a_delayed_command_acts_that_many_steps_later(cf2x):
 def test_the_ground_holds_a_resting_drone(cf2x, world):
     falling = world(Plant(cf2x), 48, resting_at(0.0, 0.0, 0.2, 0.0))
     for _ in range(48):
-        falling.step((0.0,) * 4)
+        falling.step(RotorSpeeds((0.0,) * 4))
     assert falling.state.position[2] == pytest.approx(cf2x.body_height / 2, abs=2e-3)
 
 

@@ -1,17 +1,17 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from quadmimic import DSLPIDControl, NNControl, QuadmimicError
+from quadmimic import DSLPIDControl, GeometricControl, NNControl, QuadmimicError, finetune
 from quadmimic.architectures.shapes import FAMILIES, Network
 from quadmimic.base.checkpoints import Shelf
 from quadmimic.control.features import Features
 from quadmimic.control.model import load_model
-from quadmimic.training.finetuning import finetune, loop
+from quadmimic.maths.tensors import tf
+from quadmimic.training.finetuning import loop
+from quadmimic.training.finetuning.direct_student import DirectStudent
+from quadmimic.training.finetuning.enrolment import student_for
 from quadmimic.training.finetuning.settings import EXTRA_FEATURES, Finetuning
-from quadmimic.training.finetuning.students import NetworkStudent
 
 SMALL = Finetuning(updates=150, gain_updates=400, batch=16, segment=0.75)
 
@@ -20,8 +20,8 @@ SMALL = Finetuning(updates=150, gain_updates=400, batch=16, segment=0.75)
 def test_widening_starts_from_the_same_behaviour(random_model, hover, family):
     model, _ = random_model(Network(family, (6,), (5,), (7,)), Features(last_command=family == "ann_feedback"))
     model.design.scales.input_offset[:] = 0
-    widened = load_model(NetworkStudent(model, replace(SMALL, widen=EXTRA_FEATURES)).file({}))
-    assert len(widened.design.features.names) == 23
+    widened = load_model(DirectStudent(model, SMALL.overridden({"widen": EXTRA_FEATURES})).file({}))
+    assert len(widened.design.features.names) == 35
     before, after = NNControl(model), NNControl(widened)
     for speed in np.linspace(0, 1, 12):
         arguments = (1 / 48, hover, [0.2, 0, 1.1], [0, 0, 0.1], [speed, 0, 0])
@@ -30,41 +30,109 @@ def test_widening_starts_from_the_same_behaviour(random_model, hover, family):
         )
 
 
-def test_a_network_improves_across_an_interruption_and_is_never_made_worse(tmp_path, monkeypatch):
-    rollouts, compile_rollout, put = [], loop.compile_rollout, Shelf.put
-    student = NetworkStudent(load_model("imitation"), SMALL)
-    original, rollout = student.model.get_weights(), compile_rollout(student, SMALL)
-    monkeypatch.setattr(
-        loop, "compile_rollout", lambda *_: lambda *arguments: rollouts.append(1) or rollout(*arguments)
-    )
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_mounted_imitation_starts_as_the_geometric_controller(random_model, hover, family):
+    model, _ = random_model(Network(family, (6,), (5,), (7,)), Features(last_command=family == "ann_feedback"))
+    student, rival = student_for(NNControl(model), SMALL, 48, "rpm")
+    assert isinstance(rival, DirectStudent)
+    mounted, geometric = NNControl(load_model(student.file({}))), GeometricControl()
+    for _ in range(3):
+        arguments = (1 / 48, hover, [0.2, 0, 1.1], [0, 0, 0.1])
+        expected = geometric.computeControlFromState(*arguments)[0]
+        assert_allclose(mounted.computeControlFromState(*arguments)[0], expected, atol=0.05)
+
+
+def climbing(flown):
+    return 0.1 * tf.square(flown.state.velocity[2])
+
+
+@pytest.fixture(scope="module")
+def specialising():
+    """One compiled rollout, of `universal` for a drone with slow motors, with a user's own term."""
+    settings = SMALL.overridden({"learning_rate": 0.001, "ramp": 0.0})
+    student, _ = student_for(NNControl(airframe="crazyflie21"), settings, 48, "rpm")
+    trainer, start = loop.Trainer(student, settings, {"climbing": climbing}), [x.numpy() for x in student.variables]
+
+    def afresh():
+        for variable, value in zip(student.variables, start, strict=True):
+            variable.assign(value)
+        student.updates, student.learning_rate = settings.updates, settings.learning_rate
+        return trainer
+
+    return afresh
+
+
+def test_the_rollouts_gradients_are_its_finite_differences(specialising):
+    trainer = specialising()
+    stream = trainer.streams(7)[0]
+    # Short of any limit on gradients, and of the chaos of a tumble: easy flights, from their start.
+    segment, variables = stream.episodes.next(None, 0.1), trainer.student.variables
+    gradients = stream.rollout(None, segment).gradients
+    for variable, gradient in zip(variables, gradients, strict=True):
+        size, centre, totals = float(tf.norm(gradient)), variable.numpy(), []
+        for nudge in (1e-3, -1e-3):
+            variable.assign(centre + nudge * gradient / size)
+            totals.append(sum(map(float, stream.rollout(None, segment).terms.values())))
+        variable.assign(centre)
+        assert (totals[0] - totals[1]) / 2e-3 == pytest.approx(size, rel=0.05)
+
+
+def test_a_network_improves_across_an_interruption_and_is_never_made_worse(specialising, tmp_path, monkeypatch):
+    put, kept = Shelf.put, []
 
     def put_and_stop(*arguments):
         put(*arguments)
         raise KeyboardInterrupt
 
+    trainer = specialising()
+    last = trainer.student.variables[-2]
+    last.assign(last + 0.1)  # something to unlearn
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Shelf, "put", put_and_stop)
-        loop.improve(student, SMALL, Shelf(tmp_path))
-    student.model.set_weights(original)
-    rollouts.clear()
-    result = loop.improve(student, SMALL, Shelf(tmp_path))
-    assert len(rollouts) == 2 * (50 + loop.VALIDATION_SEGMENTS)
-    assert result.after["total"] < 0.9 * result.before["total"]
-    assert set(result.after) > set(SMALL.objective.as_table()) - {"axes"}
-    assert load_model(result.content).design.provenance["finetuning"]["history"] == result.history
+        loop.improve(trainer, Shelf(tmp_path), keep=kept.append)
+    assert len(kept) == 1 and NNControl(load_model(kept[0])).airframe.name == "crazyflie21"
 
-    student.updates, student.learning_rate = 20, 1.0
-    assert loop.improve(student, SMALL).content is None
+    result = loop.improve(specialising(), Shelf(tmp_path), keep=kept.append)
+    assert [entry["updates"] for entry in result.history] == [0, 50, 100, 150]
+    assert result.history[:2] == load_model(kept[0]).design.provenance["finetuning"]["history"]
+    assert result.after["total"] < 0.9 * result.before["total"] and result.content == kept[-1]
+    assert set(result.after) > {"climbing", *SMALL.objective.as_table()} - {"axes", "heading"}
+
+    trainer = specialising()
+    trainer.student.updates, trainer.student.learning_rate = 20, 1.0
+    assert loop.improve(trainer).content is None
 
 
-def test_dslpids_gains_improve_and_load(tmp_path):
-    path, result = finetune("dslpid_retuned", SMALL, folder=tmp_path)
-    assert result.after["total"] < 0.8 * result.before["total"]
-    assert DSLPIDControl(gains=path).tuning.attitude_p != DSLPIDControl(gains="retuned").tuning.attitude_p
+def test_dslpids_gains_improve_and_load_within_a_budget(tmp_path):
+    done = finetune("dslpid_retuned", {"finetune": SMALL.as_table()}, tmp_path / "gains.toml", minutes=30)
+    assert done.improvement.after["total"] < 0.8 * done.improvement.before["total"]
+    assert DSLPIDControl(gains=done.path).tuning.attitude_p != DSLPIDControl(gains="retuned").tuning.attitude_p
+
+
+def test_time_that_runs_out_ends_the_schedule(monkeypatch):
+    monkeypatch.setattr(loop.time, "monotonic", lambda: 130.0)
+    assert loop._share_done(0.0, start=100.0, deadline=160.0, updates=1000, update=100) == 0.5
+    assert loop._share_done(0.0, start=100.0, deadline=160.0, updates=1000, update=900) == 0.9
+    assert loop._share_done(0.5, start=100.0, deadline=110.0, updates=1000, update=1) == 1.0
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ("agile", {"airframe": "x2"}, "keeps its airframe"),
+        ("agile", {"rate": 100}, "keeps its rate"),
+        ("imitation", {"output": "rates"}, "start from `universal`"),
+        ("universal", {"rate": 10}, "from 25 to 1000"),
+        ("universal", {"terms": {"tilt": climbing}}, "already has a term"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(tmp_path, model, options, message):
+    with pytest.raises(QuadmimicError, match=message):
+        finetune(model, out=tmp_path / "out.h5", **options)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_paper_model_is_refused(random_model, tmp_path):
     model, _ = random_model(Network("ann"), Features("absolute"), streaming=False)
-    (tmp_path / "paper.h5").write_bytes(model.content)
     with pytest.raises(QuadmimicError, match="paper-recipe"):
-        finetune(tmp_path / "paper.h5", SMALL, folder=tmp_path)
+        finetune(model, out=tmp_path / "out.h5")

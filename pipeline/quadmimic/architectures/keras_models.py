@@ -13,12 +13,6 @@ from quadmimic.architectures.shapes import Block, Network
 from quadmimic.control import network as runtime
 from quadmimic.maths.tensors import keras, tf
 
-TENSOR_ROWS = runtime.Algebra(
-    tf.matmul, lambda parts: tf.concat(list(parts), axis=-1), tf.tanh, tf.maximum,
-    unstack=lambda rows: tuple(tf.unstack(rows, axis=-1)),
-    stack=lambda numbers: tf.stack(list(numbers), axis=-1),
-)  # fmt: skip
-
 # Keras calls `.h5` a legacy format at every save; it is the format that our users' tools read.
 logging.getLogger("absl").addFilter(lambda record: "HDF5 file" not in record.getMessage())
 

@@ -99,10 +99,12 @@ def _score(value: float) -> str:
 
 def finetune(options: Namespace) -> None:
     """Improve a model, or DSLPID's gains, by gradients through the twin."""
-    from quadmimic.training.finetuning import finetune
+    from quadmimic.training.finetuning.run import finetune
 
-    recipe = recipe_from(options, finetune={"seed": options.seed})
-    path, result = finetune(options.model, recipe.finetune, options.out, options.airframe, options.rate, MODELS)
+    done = finetune(
+        options.model, options.recipe, options.out, airframe=options.airframe, rate=options.rate, seed=options.seed
+    )
+    path, result = done.path, done.improvement
     print(f"{'validation':<12}{'before':>10}{'after':>10}")
     for term in (term for term in result.before if term != "updates"):
         print(f"{term:<12}{result.before[term]:>10.4f}{result.after[term]:>10.4f}")

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
-from quadmimic.maths import Maths, Rotors, Vector
+from quadmimic.maths import Maths, Number, Vector
+from quadmimic.physics.airframe import AnyAirframe
 from quadmimic.physics.plant import RPM
 from quadmimic.physics.rotations import Quaternion, flip, flip_attitude, frame, normalise, to_body
-from quadmimic.physics.state import Reference, State
+from quadmimic.physics.state import Command, Reference, RotorSpeeds, State
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,9 @@ class Conventions(Settings):
     quaternion: str = option("xyzw", "its order", choices=("xyzw", "wxyz"))
     z_axis: str = option("up", "of the world and the body", choices=("up", "down"))
     motor_order: tuple[int, ...] = option((), "for each of the simulator's motors, the model's rotor", high=15)
-    motor_unit: str = option("rpm", "of commands", choices=("rpm", "rad/s"))
+    motor_unit: str = option("rpm", "of commands", choices=("rpm", "rad/s", "throttle"))
     motor_scale: float = option(1.0, "on commands, where the simulator hovers at another speed", 0.01, 100)
+    thrust_unit: str = option("m/s2", "of the thrust that comes with body rates", choices=("m/s2", "n", "throttle"))
 
     def check(self) -> None:
         if sorted(self.motor_order) != list(range(len(self.motor_order))):
@@ -36,14 +38,33 @@ class Conventions(Settings):
             spin = to_body(frame(quaternion), spin)
         return State(position, quaternion, velocity, spin)
 
-    def target(self, position: Vector, angles: Vector, velocity: Vector, rates: Vector) -> Reference:
-        yaw = angles[2]
+    def reference(
+        self, position: Vector, angles: Vector, velocity: Vector, rates: Vector, acceleration: Vector, jerk: Vector
+    ) -> Reference:
         if self.z_axis == "down":
-            position, yaw, velocity, rates = flip(position), -yaw, flip(velocity), flip(rates)
-        return Reference(position, yaw, velocity, rates[:2], rates[2])
+            position, angles, velocity, rates, acceleration, jerk = map(
+                flip, (position, angles, velocity, rates, acceleration, jerk)
+            )
+        return Reference(position, angles[2], velocity, (rates[0], rates[1]), rates[2], acceleration, jerk)
 
-    def command(self, rpm: Rotors) -> Rotors:
-        if self.motor_order:
-            rpm = tuple(rpm[rotor] for rotor in self.motor_order)
-        factor = self.motor_scale * (1.0 if self.motor_unit == "rpm" else RPM)
-        return rpm if factor == 1.0 else tuple(each * factor for each in rpm)
+    def command(self, xp: Maths, command: Command, airframe: AnyAirframe, thrust_factor: float) -> tuple:
+        factor = self.motor_scale * thrust_factor**0.5  # on rotor speed
+        if isinstance(command, RotorSpeeds):
+            rpm = tuple(command.rpm[rotor] for rotor in self.motor_order) if self.motor_order else command.rpm
+            if self.motor_unit == "throttle":
+                return tuple(throttle_for(xp, airframe, (each * factor / airframe.max_rpm) ** 2) for each in rpm)
+            factor *= 1.0 if self.motor_unit == "rpm" else RPM
+            return rpm if factor == 1.0 else tuple(each * factor for each in rpm)
+        thrust = command.thrust * factor**2 * (1.0 if self.thrust_unit == "m/s2" else airframe.mass)
+        if self.thrust_unit == "throttle":
+            full = len(airframe.rotors) * airframe.thrust_coefficient * airframe.max_rpm**2
+            thrust = throttle_for(xp, airframe, thrust / full)
+        return (thrust, *(flip(command.body_rates) if self.z_axis == "down" else command.body_rates))
+
+
+def throttle_for(xp: Maths, airframe: AnyAirframe, share: Number) -> Number:
+    """The throttle, from 0 to 1, at which a rotor gives this share of its greatest thrust."""
+    idle, slope, bend = airframe.thrust_curve
+    above_idle = xp.maximum(share * (idle + slope + bend) - idle, 1e-12 * (slope + bend))
+    # This form of the quadratic's root also holds for a straight line.
+    return xp.minimum(2 * above_idle / (slope + xp.sqrt(xp.maximum(slope**2 + 4 * bend * above_idle, 0.0))), 1.0)

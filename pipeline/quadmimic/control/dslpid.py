@@ -12,9 +12,10 @@ from quadmimic.control.tracking import VERTICAL_INTEGRAL_LIMIT, Limits, track_po
 from quadmimic.maths import (
     ZERO,
     Maths,
-    Rotors,
+    Number,
     Vector,
     add,
+    clamp,
     cross,
     dot,
     length,
@@ -26,11 +27,11 @@ from quadmimic.maths import (
     wrap_angle,
 )
 from quadmimic.physics.airframe import GRAVITY, Airframe, load_airframe
+from quadmimic.physics.pwm import CRAZYFLIE_PWM, FULL_PWM
 from quadmimic.physics.rotations import Frame, euler_angles, frame
-from quadmimic.physics.state import Reference, State
+from quadmimic.physics.state import Reference, RotorSpeeds, State
 
-RPM_PER_PWM, RPM_AT_ZERO_PWM = 0.2685, 4070.3
-PWM_RANGE = (20_000, 65_535)
+PWM_RANGE = (20_000, FULL_PWM)
 MAX_TORQUE_PWM = 3200.0
 POSITION_INTEGRAL_LIMITS = (2.0, 2.0, VERTICAL_INTEGRAL_LIMIT)  # m·s
 ATTITUDE_INTEGRAL_LIMITS = (1.0, 1.0, 1500.0)  # rad·s
@@ -52,7 +53,8 @@ class Gains(NamedTuple):
 class PidMemory(NamedTuple):
     position_integral: Vector = ZERO  # m·s, world
     attitude_integral: Vector = ZERO  # rad·s
-    angles: Vector | None = None  # roll, pitch and yaw at the last call
+    angles: Vector = ZERO  # roll, pitch and yaw at the last call
+    started: Number = 0.0
 
 
 @dataclass(frozen=True)
@@ -64,18 +66,24 @@ class Pid:
     limits: Limits | None  # None is stock DSLPID
     max_torque: Vector  # rpm
     rpm_range: tuple[float, float]
+    weight: float  # N
+    thrust_coefficient: float  # N/rpm²
 
     @classmethod
     def for_airframe(cls, airframe: Airframe, gains: Gains, limits: Limits | None = None) -> "Pid":
         factors, max_torque = _scaling(airframe)
         scaled = Gains(*(multiply(gain, factor) for gain, factor in zip(gains, factors, strict=True)))
         speed = airframe.hover_rpm / _crazyflies()[0].hover_rpm
-        low, high = (speed * (RPM_AT_ZERO_PWM + RPM_PER_PWM * pwm) for pwm in PWM_RANGE)
-        return cls(airframe, scaled, limits, max_torque, (low, min(high, airframe.max_rpm)))
+        low, high = (speed * CRAZYFLIE_PWM.rpm(pwm) for pwm in PWM_RANGE)
+        speeds = (low, min(high, airframe.max_rpm))
+        return cls(airframe, scaled, limits, max_torque, speeds, airframe.mass * GRAVITY, airframe.thrust_coefficient)
+
+    def rest(self) -> PidMemory:
+        return PidMemory()
 
     def step(
-        self, xp: Maths, memory: PidMemory, state: State, target: Reference, dt: float
-    ) -> tuple[Rotors, PidMemory]:
+        self, xp: Maths, memory: PidMemory, state: State, target: Reference, dt: Number
+    ) -> tuple[RotorSpeeds, PidMemory]:
         airframe, gains = self.airframe, self.gains
         axes = frame(state.quaternion)
         angles = euler_angles(xp, axes)
@@ -86,32 +94,28 @@ class Pid:
             velocity_error = limit_length(xp, velocity_error, self.limits.velocity)
             yaw = angles[2] + track_yaw(xp, self.limits, target.yaw - angles[2])
         else:
-            integral = _clamp(xp, add(memory.position_integral, scale(error, dt)), POSITION_INTEGRAL_LIMITS)
+            integral = clamp(xp, add(memory.position_integral, scale(error, dt)), POSITION_INTEGRAL_LIMITS)
             yaw = target.yaw
         x, y, z = _pid(gains[:3], error, integral, velocity_error)
-        force = (x, y, z + airframe.mass * GRAVITY)
+        force = (x, y, z + self.weight)
         thrust = xp.maximum(dot(force, axes[2]), 1e-30)
-        collective = xp.sqrt(thrust / (len(airframe.rotors) * airframe.thrust_coefficient))
+        collective = xp.sqrt(thrust / (len(airframe.rotors) * self.thrust_coefficient))
 
         if self.limits:  # or else it tries to turn over to descend fast
-            force = (x, y, xp.maximum(force[2], LEAST_LIFT * airframe.mass * GRAVITY))
+            force = (x, y, xp.maximum(force[2], LEAST_LIFT * self.weight))
         turn = _attitude_error(xp, axes, force, yaw)
-        turn_integral = _clamp(xp, add(memory.attitude_integral, scale(turn, dt)), ATTITUDE_INTEGRAL_LIMITS)
-        roll, pitch, yaw_change = subtract(angles, memory.angles or angles)
-        rates = scale((wrap_angle(xp, roll), pitch, wrap_angle(xp, yaw_change)), 1 / dt)
-        torque = _clamp(xp, _pid(gains[3:], turn, turn_integral, subtract(target.rates, rates)), self.max_torque)
+        turn_integral = clamp(xp, add(memory.attitude_integral, scale(turn, dt)), ATTITUDE_INTEGRAL_LIMITS)
+        roll, pitch, yaw_change = subtract(angles, memory.angles)
+        rates = scale((wrap_angle(xp, roll), pitch, wrap_angle(xp, yaw_change)), memory.started / dt)
+        torque = clamp(xp, _pid(gains[3:], turn, turn_integral, subtract(target.rates, rates)), self.max_torque)
 
         mixed = (weighted_sum(row, (collective, *torque)) for row in airframe.mixer.tolist())
-        return tuple(xp.clip(rpm, *self.rpm_range) for rpm in mixed), PidMemory(integral, turn_integral, angles)
+        command = RotorSpeeds(tuple(xp.clip(rpm, *self.rpm_range) for rpm in mixed))
+        return command, PidMemory(integral, turn_integral, angles, 1.0)
 
 
 def _pid(gains: Sequence[Vector], error: Vector, integral: Vector, rate: Vector) -> Vector:
     return add(add(multiply(gains[0], error), multiply(gains[1], integral)), multiply(gains[2], rate))
-
-
-def _clamp(xp: Maths, vector: Vector, limits: Vector) -> Vector:
-    x, y, z = (xp.clip(value, -limit, limit) for value, limit in zip(vector, limits, strict=True))
-    return x, y, z
 
 
 def _attitude_error(xp: Maths, axes: Frame, force: Vector, yaw: float) -> Vector:
@@ -138,11 +142,11 @@ def _scaling(airframe: Airframe) -> tuple[Gains, Vector]:
     """
     cf2x, cf2p = _crazyflies()
     reference = cf2p if airframe.rotors == cf2p.rotors else cf2x  # upstream gives both the same gains
-    unit = RPM_PER_PWM * reference.agility / airframe.agility  # rpm for what one PWM count does there
+    unit = CRAZYFLIE_PWM.per_count * reference.agility / airframe.agility  # rpm for what one PWM count does there
     max_torque = np.minimum(MAX_TORQUE_PWM * unit, MAX_DIFFERENTIAL * airframe.hover_rpm)
     slowdown = np.sqrt(max_torque / (MAX_TORQUE_PWM * unit))
 
-    rate_loop = np.array(Gains().attitude_d) * RPM_PER_PWM * reference.agility * slowdown  # 1/s
+    rate_loop = np.array(Gains().attitude_d) * CRAZYFLIE_PWM.per_count * reference.agility * slowdown  # 1/s
     softening = np.minimum(1.0, 0.8 / (rate_loop * airframe.motor_lag + 1e-12))
     slowdown_by_lag = min(1.0, math.sqrt(softening.min()) * 2)
     tilt = min(slowdown[:2].min(), slowdown_by_lag)

@@ -1,20 +1,21 @@
 """DSLPID behind the controller interface, and the files that hold other gains for it."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option, to_toml
 from quadmimic.control.conventions import Conventions
-from quadmimic.control.dslpid import Gains, Pid, PidMemory
-from quadmimic.control.interface import Controller, airframe_name
+from quadmimic.control.dslpid import PWM_RANGE, Gains, Pid
+from quadmimic.control.interface import Controller
+from quadmimic.control.law import Accelerated, Law
 from quadmimic.control.tracking import Limits
-from quadmimic.maths import ARRAYS, Maths, Rotors
-from quadmimic.maths.replay import Replayed
 from quadmimic.physics.airframe import GRAVITY, Airframe, load_airframe
-from quadmimic.physics.state import Reference, State
+from quadmimic.physics.pwm import CRAZYFLIE_PWM
 
 SHIPPED_GAINS = Path(__file__).parent / "gains"
 Triple = tuple[float, float, float]
@@ -41,11 +42,34 @@ class PidTuning(Settings):
         return to_toml(self.as_table())
 
 
+def _coefficients(name: str) -> Any:
+    """One of upstream's gain arrays, which may be replaced or changed in place."""
+    row = Gains._fields.index(name)
+
+    def assign(self: "DSLPIDControl", values: ArrayLike) -> None:
+        try:
+            self._gains[row] = values
+        except (TypeError, ValueError):
+            raise QuadmimicError(f"{name} must be three numbers, not {values!r}.") from None
+
+    return property(lambda self: self._gains[row], assign)
+
+
 class DSLPIDControl(Controller):
     """gym-pybullet-drones' DSLPID, without its kicks on the first step and where yaw crosses ±π.
 
-    `gains` is "stock", "limited", "retuned", "agile", "robust", a TOML file or a `PidTuning`.
+    `gains` is "stock", "limited", "retuned", "agile", "robust", a TOML file or a `PidTuning`. As upstream, the
+    coefficients, `GRAVITY` and `KF` may be changed at any time.
     """
+
+    airframe: Airframe
+    P_COEFF_FOR, I_COEFF_FOR, D_COEFF_FOR = map(_coefficients, Gains._fields[:3])
+    P_COEFF_TOR, I_COEFF_TOR, D_COEFF_TOR = map(_coefficients, Gains._fields[3:])
+    # These are fixed, and setting one raises.
+    PWM2RPM_SCALE = property(lambda self: CRAZYFLIE_PWM.per_count)
+    PWM2RPM_CONST = property(lambda self: CRAZYFLIE_PWM.at_zero)
+    MIN_PWM, MAX_PWM = property(lambda self: PWM_RANGE[0]), property(lambda self: PWM_RANGE[1])
+    MIXER_MATRIX = property(lambda self: self.airframe.mixer[:, 1:])
 
     def __init__(
         self,
@@ -55,21 +79,41 @@ class DSLPIDControl(Controller):
         gains: str | Path | PidTuning = "stock",
         conventions: Conventions | None = None,
     ) -> None:
-        if g != GRAVITY:
-            raise QuadmimicError(f"g must be {GRAVITY}, as in gym-pybullet-drones, not {g}.")
-        airframe = drone_model if isinstance(drone_model, Airframe) else load_airframe(airframe_name(drone_model))
-        self.tuning = tuning = (
-            gains if isinstance(gains, PidTuning) else PidTuning.load(gains, "gains file", SHIPPED_GAINS)
-        )
-        self.pid = Pid.for_airframe(airframe, tuning.gains, tuning.limits if tuning.limited else None)
-        super().__init__(airframe, conventions)
+        airframe = load_airframe(drone_model)
+        tuning = gains if isinstance(gains, PidTuning) else PidTuning.load(gains, "gains file", SHIPPED_GAINS)
+        law = Pid.for_airframe(airframe, tuning.gains, tuning.limits if tuning.limited else None)
+        self.tuning = tuning
+        self._gains: np.ndarray = np.array(tuning.gains)
+        super().__init__(law, Accelerated(law), airframe, conventions, g=g)
+        self.GRAVITY, self.KF, self._thrust_factor = g * airframe.mass, airframe.thrust_coefficient, 1.0
+        self._built_from: tuple = ()
 
-    def reset(self) -> None:
-        super().reset()
-        self._memory = PidMemory()
-        self._swarm_step = Replayed(self.pid.step)
+    GRAVITY: Any = None  # plain attributes here, where other controllers have properties
+    KF: Any = None
 
-    def act(self, xp: Maths, dt: float, state: State, target: Reference) -> Rotors:
-        step = self._swarm_step if xp is ARRAYS else partial(self.pid.step, xp)
-        rpm, self._memory = step(self._memory, state, target, dt)
-        return rpm
+    def setPIDCoefficients(
+        self,
+        p_coeff_pos: ArrayLike | None = None,
+        i_coeff_pos: ArrayLike | None = None,
+        d_coeff_pos: ArrayLike | None = None,
+        p_coeff_att: ArrayLike | None = None,
+        i_coeff_att: ArrayLike | None = None,
+        d_coeff_att: ArrayLike | None = None,
+    ) -> None:
+        given = (p_coeff_pos, i_coeff_pos, d_coeff_pos, p_coeff_att, i_coeff_att, d_coeff_att)
+        for name, values in zip(Gains._fields, given, strict=True):
+            if values is not None:
+                _coefficients(name).fset(self, values)
+
+    @property
+    def runner(self) -> Law:
+        """Made again when a coefficient has changed, with the memory that it had."""
+        if (settings := (self._gains.tobytes(), self.GRAVITY, self.KF)) != self._built_from:
+            if not (np.isfinite(self._gains).all() and self.GRAVITY > 0 and self.KF > 0):
+                raise QuadmimicError("The PID's coefficients must be finite, and GRAVITY and KF above 0.")
+            limits = self.tuning.limits if self.tuning.limited else None
+            law = Pid.for_airframe(self.airframe, Gains(*map(tuple, self._gains.tolist())), limits)
+            self.law = replace(law, weight=float(self.GRAVITY), thrust_coefficient=float(self.KF))
+            # Gains that have changed once may change at every call, and compiling takes milliseconds.
+            self._runner, self._built_from = Accelerated(self.law, compiles=not self._built_from), settings
+        return self._runner

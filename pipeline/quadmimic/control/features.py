@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
+from quadmimic.control.feedforward import FeedforwardMemory, complete
 from quadmimic.control.tracking import Limits, track_position, track_yaw
 from quadmimic.maths import ZERO, Maths, Number, Vector, limit_length, scale, subtract
 from quadmimic.physics.rotations import euler_angles, frame, heading, to_body
-from quadmimic.physics.state import Reference, State
+from quadmimic.physics.state import REFERENCE_COLUMNS, Reference, State
 
 MAX_TARGET_ACCELERATION = 15.0  # m/s²; a jump in the target's velocity is not taken at its word
 
@@ -17,7 +18,7 @@ PAPER_STATES = (
     "roll", "pitch", "yaw", "p", "q", "r", "x", "y", "z", "vx", "vy", "vz",
     "a_roll", "a_pitch", "a_yaw", "ax", "ay", "az",
 )  # fmt: skip
-TARGETS = ("target_x", "target_y", "target_z", "target_yaw", "target_vx", "target_vy", "target_vz")
+TARGETS = tuple(f"target_{name}" for name in REFERENCE_COLUMNS)
 COMMANDS = ("collective", "roll", "pitch", "yaw")
 
 
@@ -33,6 +34,7 @@ class FeatureMemory(NamedTuple):
     target_velocity: Vector = ZERO
     velocity: Vector = ZERO
     body_rates: Vector = ZERO
+    feedforward: FeedforwardMemory | tuple[()] = ()
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,14 @@ class Features(Settings):
     last_command: bool = option(False, "also see the command last applied; ann_feedback always does")
     target_acceleration: bool = option(False, "also see the change in the target's velocity")
     limits: Limits = option(Limits(), "")
+    derivatives: bool = option(False, "also see the target's acceleration, jerk and snap, and the drone's velocity")
 
     def check(self) -> None:
-        if self.kind == "absolute" and self.target_acceleration:
-            raise QuadmimicError('target_acceleration needs kind = "errors".')
+        if self.kind == "absolute" and (self.target_acceleration or self.derivatives):
+            raise QuadmimicError('target_acceleration and derivatives need kind = "errors".')
+
+    def rest(self) -> FeatureMemory:
+        return FeatureMemory(feedforward=FeedforwardMemory() if self.derivatives else ())
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -55,6 +61,8 @@ class Features(Settings):
             names = (*_xyz("error", "velocity_error", "up"), "yaw_error", *_xyz("rate_error", "integral"))
         if self.target_acceleration:
             names += _xyz("target_acceleration")
+        if self.derivatives:
+            names += _xyz("path_acceleration", "path_jerk", "path_snap", "velocity")
         return names + (tuple(f"last_{name}" for name in COMMANDS) if self.last_command else ())
 
     def observe(
@@ -86,6 +94,11 @@ class Features(Settings):
         if self.target_acceleration:
             change = scale(subtract(target.velocity, memory.target_velocity), per_second)
             values += to_body(axes, limit_length(xp, change, MAX_TARGET_ACCELERATION))
+        filtered = memory.feedforward
+        if filtered:
+            path, filtered = complete(xp, filtered, target, dt)
+            for vector in (path.acceleration, path.jerk, path.snap, state.velocity):
+                values += to_body(axes, vector)
         if self.last_command:
             values += last_command
-        return values, FeatureMemory(1.0, integral, target.velocity, state.velocity, state.body_rates)
+        return values, FeatureMemory(1.0, integral, target.velocity, state.velocity, state.body_rates, filtered)

@@ -1,60 +1,108 @@
 """gym-pybullet-drones' controller interface, for one drone or a swarm, with every argument checked."""
 
-from abc import ABC, abstractmethod
-from typing import Any, NoReturn, Protocol
+from enum import Enum
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.control.conventions import Conventions
-from quadmimic.maths import ARRAYS, FLOATS, ZERO, Maths, Rotors, subtract, wrap_angle
-from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.state import Reference, State
+from quadmimic.control.foreign import takes
+from quadmimic.control.law import Law
+from quadmimic.control.trial import flies_at
+from quadmimic.maths import ARRAYS, FLOATS, ZERO, subtract, wrap_angle
+from quadmimic.physics.airframe import GRAVITY, UPSTREAM_NAMES, Airframe, Airframes, AnyAirframe, load_airframe
+from quadmimic.physics.rotations import frame, heading
+from quadmimic.physics.state import LEVELS
 
-Output = tuple[np.ndarray, np.ndarray, Any]  # motor commands, position error and yaw error
+Output = tuple[np.ndarray, np.ndarray, Any]  # commands, position error and yaw error
 
 MAX_MAGNITUDE = 1e9  # of any input; far past any flight, and safe to square in single precision
+GRAVITY_RANGE = (1.0, 30.0)  # m/s²
+JITTER = 1.1  # a first call this much slower than a law was made for needs no trial
 _SIZES = {
     "cur_pos": 3, "cur_quat": 4, "cur_vel": 3, "cur_ang_vel": 3,
-    "target_pos": 3, "target_rpy": 3, "target_vel": 3, "target_rpy_rates": 3,
+    "target_pos": 3, "target_rpy": 3, "target_vel": 3, "target_rpy_rates": 3, "target_acc": 3, "target_jerk": 3,
 }  # fmt: skip
 
 
-class AnyController(Protocol):
-    """What we ask of a controller that we did not write."""
+class DroneModel(str, Enum):  # noqa: UP042  (upstream's members print as DroneModel.CF2X)
+    """Stands in for upstream's enum, and compares equal to it."""
 
-    def reset(self) -> None: ...
+    CF2X, CF2P, RACE = "cf2x", "cf2p", "racer"
 
-    def computeControlFromState(self, *args: Any, **kwargs: Any) -> Any: ...
+    def __eq__(self, other: object) -> bool:
+        return self.value == getattr(other, "value", other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = Enum.__hash__
 
 
-class Controller(ABC):
-    """Turns users' arrays into `State` and `Reference`, and subclasses turn those into rpm."""
+class Controller:
+    """The adapter from users' arrays to a law. `law` is the pure step, and `runner` that step as it flies."""
 
     rate: int | None = None  # Hz, where the controller has a rate of its own
+    longest_period = np.inf  # s that it was made for
 
-    def __init__(self, airframe: Airframe, conventions: Conventions | None) -> None:
-        self.airframe = airframe
+    def __init__(
+        self,
+        law: Law,
+        runner: Law,
+        airframe: Any,
+        conventions: Conventions | None = None,
+        output: str = "rpm",
+        g: float = GRAVITY,
+    ) -> None:
+        self.law, self._runner, self.airframe, self.output = law, runner, airframe, output
         self.conventions = conventions or Conventions()
         if len(self.conventions.motor_order) not in (0, len(airframe.rotors)):
             raise QuadmimicError(f"motor_order must name all {len(airframe.rotors)} rotors.")
+        if not (isinstance(g, float | int | np.number) and GRAVITY_RANGE[0] <= g <= GRAVITY_RANGE[1]):
+            raise QuadmimicError(f"g must be from {GRAVITY_RANGE[0]:g} to {GRAVITY_RANGE[1]:g} m/s², not {g!r}.")
+        self._thrust_factor = float(g) / GRAVITY
         self.reset()
+
+    # Upstream's names. Its GRAVITY is the weight, in N.
+    GRAVITY: Any = property(lambda self: self._thrust_factor * GRAVITY * self.airframe.mass)
+    KF: Any = property(lambda self: self.airframe.thrust_coefficient)
+    KM: Any = property(lambda self: self.airframe.torque_coefficient)
+
+    @property
+    def runner(self) -> Law:
+        return self._runner
+
+    @property
+    def DRONE_MODEL(self) -> DroneModel | str:
+        name = self.airframe.name
+        return next((each for each in DroneModel if UPSTREAM_NAMES.get(each.value, each.value) == name), name)
 
     def reset(self) -> None:
         """Forget the flight so far. Call it before another flight, or another number of drones."""
         self._swarm: tuple[int, ...] | None = None
+        self._memory = self._runner.rest()
+        self.control_counter = 0
 
-    @abstractmethod
-    def act(self, xp: Maths, dt: float, state: State, target: Reference) -> Rotors:
-        """One unchecked step in our own conventions, on floats or on `[drones]` arrays."""
+    def for_airframe(self, airframe: AnyAirframe) -> "Controller | None":
+        """The same controller told of another airframe; None if it flies only its own."""
+        return None
 
-    def flies_swarms(self) -> bool:
-        """Whether `act` is the whole controller, as it is unless a subclass changed the public methods."""
+    def is_its_law(self) -> bool:
+        """Whether `runner` is the whole controller, as it is unless a subclass changed the public methods."""
         return all(
             getattr(type(self), name) is getattr(Controller, name)
             for name in ("computeControl", "computeControlFromState")
         )
+
+    def check_rate(self, dt: float) -> None:
+        if dt > JITTER * self.longest_period and not flies_at(self.law, self.airframe, self.output, dt):
+            made_for = round(1 / self.longest_period)
+            raise QuadmimicError(
+                f"This controller was made for {made_for} Hz or more, and does not fly at {1 / dt:.4g} Hz. "
+                "Call it faster, and give control_timestep in seconds."
+            )
 
     def computeControl(
         self,
@@ -67,10 +115,32 @@ class Controller(ABC):
         target_rpy: ArrayLike = ZERO,
         target_vel: ArrayLike = ZERO,
         target_rpy_rates: ArrayLike = ZERO,
+        target_acc: ArrayLike | None = None,
+        target_jerk: ArrayLike | None = None,
     ) -> Output:
-        """Motor commands, position error and yaw error. A leading axis on the arguments flies a swarm."""
-        given = (cur_pos, cur_quat, cur_vel, cur_ang_vel, target_pos, target_rpy, target_vel, target_rpy_rates)
-        return self._compute(control_timestep, given)
+        """Commands, position error and yaw error. A leading axis on the arguments flies a swarm."""
+        given = (
+            cur_pos, cur_quat, cur_vel, cur_ang_vel, target_pos, target_rpy, target_vel, target_rpy_rates,
+            ZERO if target_acc is None else target_acc, ZERO if target_jerk is None else target_jerk,
+        )  # fmt: skip
+        xp, swarm, vectors = FLOATS, (), _one_drone(given)
+        if vectors is None:
+            swarm, vectors = _many_drones(given)
+            xp = ARRAYS if swarm else FLOATS
+        dt = _timestep(control_timestep)
+        if swarm != self._swarm:
+            self._check_first_call(swarm, dt)
+        conventions = self.conventions
+        state, reference = conventions.state(xp, *vectors[:4]), conventions.reference(*vectors[4:])
+        command, self._memory = self.runner.step(xp, self._memory, state, reference, dt)
+        self._swarm = swarm
+        self.control_counter += 1
+
+        commands = conventions.command(xp, command, self.airframe, self._thrust_factor)
+        yaw_error = wrap_angle(xp, reference.yaw - heading(xp, frame(state.quaternion)))
+        if conventions.z_axis == "down":
+            yaw_error = -yaw_error
+        return np.array(commands).T, np.array(subtract(vectors[4], vectors[0])).T, yaw_error
 
     def computeControlFromState(
         self,
@@ -80,44 +150,51 @@ class Controller(ABC):
         target_rpy: ArrayLike = ZERO,
         target_vel: ArrayLike = ZERO,
         target_rpy_rates: ArrayLike = ZERO,
+        target_acc: ArrayLike | None = None,
+        target_jerk: ArrayLike | None = None,
     ) -> Output:
         """The same from gym-pybullet-drones' 20 numbers: position, quaternion, rpy, velocity, spin, rpm."""
-        row = _as_array("state", state, 16 + len(self.airframe.rotors))
-        if row.ndim == 1:
+        row = _as_array("state", state, 20, 16 + len(self.airframe.rotors))
+        targets = (target_pos, target_rpy, target_vel, target_rpy_rates, target_acc, target_jerk)
+        is_ours = type(self).computeControl is Controller.computeControl
+        if row.ndim == 1 and is_ours:
             values = row.tolist()
             if not abs(sum(values)) < np.inf:
                 raise QuadmimicError("state holds NaN or infinity.")
-            parts: tuple = (values[0:3], values[3:7], values[10:13], values[13:16])
-        else:
-            parts = (row[:, 0:3], row[:, 3:7], row[:, 10:13], row[:, 13:16])
-        return self._compute(control_timestep, (*parts, target_pos, target_rpy, target_vel, target_rpy_rates))
+            return self.computeControl(
+                control_timestep, values[:3], values[3:7], values[10:13], values[13:16], *targets
+            )
+        parts = (row[..., :3], row[..., 3:7], row[..., 10:13], row[..., 13:16])
+        # A subclass's method gets what upstream's would: arrays, by name. It gets more only by naming it.
+        arguments = {name: np.asarray(each) for name, each in zip(_SIZES, (*parts, *targets[:4]), strict=False)}
+        for name, each in (("target_acc", target_acc), ("target_jerk", target_jerk)):
+            if each is not None and (is_ours or takes(self.computeControl, name)):
+                arguments[name] = np.asarray(each)
+        return self.computeControl(control_timestep=control_timestep, **arguments)
 
-    def _compute(self, dt: float, given: tuple) -> Output:
-        xp, swarm, vectors = FLOATS, (), _one_drone(given)
-        if vectors is None:
-            swarm, vectors = _many_drones(given)
-            xp = ARRAYS if swarm else FLOATS
-        if swarm != self._swarm and self._swarm is not None:
+    def _check_first_call(self, swarm: tuple[int, ...], dt: float) -> None:
+        if self._swarm is not None:
             raise QuadmimicError(
                 f"This controller is flying a swarm of shape {self._swarm}, not {swarm}. Call reset() first."
             )
-        position, quaternion, velocity, spin, target_position, angles, target_velocity, rates = vectors
-        conventions = self.conventions
-        state = conventions.state(xp, position, quaternion, velocity, spin)
-        target = conventions.target(target_position, angles, target_velocity, rates)
-        rpm = conventions.command(self.act(xp, _timestep(dt), state, target))
-        self._swarm = swarm
-
-        x, y, z, w = state.quaternion
-        yaw_error = wrap_angle(xp, target.yaw - xp.arctan2(2 * (x * y + w * z), 1 - 2 * (y * y + z * z)))
-        if conventions.z_axis == "down":
-            yaw_error = -yaw_error
-        return np.array(rpm).T, np.array(subtract(target_position, position)).T, yaw_error
+        if isinstance(self.airframe, Airframes) and swarm != self.airframe.mass.shape:
+            raise QuadmimicError(
+                f"This controller has {len(self.airframe.mass)} airframes, and needs a state for each."
+            )
+        self.check_rate(dt)
 
 
-def airframe_name(drone_model: Any) -> str:
-    """The name in gym-pybullet-drones' `DroneModel`, or in a string."""
-    return str(getattr(drone_model, "value", drone_model))
+def load_airframes(source: Any) -> AnyAirframe:
+    """One airframe, or a list of them for a swarm of different drones."""
+    if isinstance(source, Airframes | Airframe):
+        return source
+    return Airframes.of(list(map(load_airframe, source))) if isinstance(source, list | tuple) else load_airframe(source)
+
+
+def checked_output(output: str) -> str:
+    if (name := str(output).lower()) not in LEVELS:
+        raise unknown("output", output, LEVELS)
+    return name
 
 
 def _timestep(dt: Any) -> float:
@@ -132,12 +209,14 @@ def _timestep(dt: Any) -> float:
 def _one_drone(given: tuple) -> list | None:
     """The arguments as Python floats, if they are plainly one drone's and sound: ten times faster than NumPy."""
     try:
-        vectors = [each.tolist() if type(each) is np.ndarray else each for each in given]
-        (a, b, c), (x, y, z, w), (d, e, f), (g, h, i), (j, k, m), (n, o, p), (q, r, s), (t, u, v) = vectors
+        vectors = [tuple(each.tolist() if type(each) is np.ndarray else each) for each in given]
+        (a, b, c), (x, y, z, w), (d, e, f), (g, h, i), (j, k, m), (n, o, p), (q, r, s), (t, u, v) = vectors[:8]
+        (ax, ay, az), (jx, jy, jz) = vectors[8:]
         turn = x * x + y * y + z * z + w * w
         size = (
             a * a + b * b + c * c + d * d + e * e + f * f + g * g + h * h + i * i + j * j + k * k
             + m * m + n * n + o * o + p * p + q * q + r * r + s * s + t * t + u * u + v * v + turn
+            + ax * ax + ay * ay + az * az + jx * jx + jy * jy + jz * jz
         )  # fmt: skip
     except (TypeError, ValueError, OverflowError):
         return None
@@ -156,18 +235,18 @@ def _many_drones(given: tuple) -> tuple[Any, list]:
     if len(counts) > 1 or 0 in counts:
         raise QuadmimicError(f"The arguments' shapes give {sorted(counts)} drones; they must give one number.")
     if not counts:
-        return (), [array.tolist() for array in arrays.values()]
+        return (), [tuple(array.tolist()) for array in arrays.values()]
     swarm = (counts.pop(),)
     columns = (np.broadcast_to(array, (*swarm, array.shape[-1])).T for array in arrays.values())
     return swarm, [tuple(np.array(each, order="C")) for each in columns]
 
 
-def _as_array(name: str, given: Any, size: int) -> np.ndarray:
+def _as_array(name: str, given: Any, size: int, other_size: int | None = None) -> np.ndarray:
     try:
         array = np.asarray(given, dtype=float)
     except (TypeError, ValueError, OverflowError):
         _refuse_shape(name, size, "a ragged or non-numeric value")
-    if array.ndim not in (1, 2) or array.shape[-1] != size:
+    if array.ndim not in (1, 2) or array.shape[-1] not in (size, other_size):
         _refuse_shape(name, size, str(array.shape))
     return array
 

@@ -6,33 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-Rows = Any  # [units] for one drone, or [drones, units]
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.maths.rows import Algebra, Rows
+
 ACTIVATIONS = ("linear", "relu", "tanh", "sigmoid")
-
-
-@dataclass(frozen=True, slots=True)
-class Algebra:
-    """The array functions that layers need besides `+`, `*` and slices of the last axis."""
-
-    matmul: Callable[[Rows, Any], Rows]
-    join: Callable[[Sequence[Rows]], Rows]  # along the last axis
-    tanh: Callable[[Rows], Rows]
-    maximum: Callable[[Rows, Any], Rows]
-    unstack: Callable[[Rows], tuple]  # into one `Number` a unit
-    stack: Callable[[Sequence[Any]], Rows]
-
-
 _ZERO, _HALF = np.array(0.0, np.float32), np.array(0.5, np.float32)  # faster operands than Python floats
-ONE_ROW = Algebra(
-    np.ndarray.dot, np.concatenate, np.tanh, np.maximum,
-    unstack=lambda row: tuple(row.tolist()),
-    stack=lambda numbers: np.array(numbers, np.float32),
-)  # fmt: skip
-MANY_ROWS = Algebra(
-    np.matmul, lambda parts: np.concatenate(parts, axis=-1), np.tanh, np.maximum,
-    unstack=lambda rows: tuple(rows.T.astype(float, order="C")),
-    stack=lambda numbers: np.array(np.broadcast_arrays(*numbers), np.float32).T,
-)  # fmt: skip
 
 
 class Layer(Protocol):
@@ -155,5 +133,8 @@ def from_keras(described: Sequence[tuple[str, dict, list]], inputs: int, stack: 
         elif kind == "MaxPooling1D" and 1 <= config["pool_size"][0] <= 64:
             layers.append(MaxPool(inputs, config["pool_size"][0]))
         elif kind not in ("InputLayer", "ZeroPadding1D"):
-            raise ValueError(f"it has a {kind} layer that quadmimic does not make")
+            raise QuadmimicError(
+                f"it has a {kind} layer, or an activation in one, that NNControl cannot run. It runs LSTM, causal "
+                f"Conv1D, MaxPooling1D and Dense layers, with {', '.join(ACTIVATIONS)}."
+            )
     return tuple(layers)

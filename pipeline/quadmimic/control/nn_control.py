@@ -1,65 +1,72 @@
 """A trained model behind the controller interface. Needs NumPy and h5py alone."""
 
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.conventions import Conventions
-from quadmimic.control.interface import Controller, airframe_name
-from quadmimic.control.model import Model, load_model
-from quadmimic.control.network import MANY_ROWS, ONE_ROW
-from quadmimic.control.policy import Policy, PolicyMemory
-from quadmimic.maths import FLOATS, Maths, Rotors
-from quadmimic.physics.state import Reference, State
-
-RATE_TOLERANCE = 0.01  # of a period, so that a timestep typed as 0.021 counts as 1/48
+from quadmimic.control.geometric import Geometric
+from quadmimic.control.geometric_control import at_any_rate
+from quadmimic.control.interface import Controller, checked_output, load_airframes
+from quadmimic.control.law import Accelerated, AtRate, Law
+from quadmimic.control.model import Design, Model, load_model
+from quadmimic.control.policy import CorrectingPolicy, DirectPolicy
+from quadmimic.control.schedule import LONGEST_PERIOD
+from quadmimic.physics.airframe import GRAVITY, Airframe, AnyAirframe
 
 
 class NNControl(Controller):
-    """Flies a `.h5`, or one of the shipped "imitation", "agile" and "robust".
+    """Flies a `.h5`, or one of the shipped "universal", "robust", "agile" and "imitation".
 
-    Called faster than the model's rate, it holds each command until the next is due.
+    "universal" flies any `airframe`: a shipped name, a TOML file, a URDF, a `DroneModel` or an `Airframe`; or a list of
+    them, for a swarm of different drones. `output` is "rpm", or "rates" for thrust and body rates.
     """
 
-    rate: int
-
     def __init__(
-        self, model: str | Path | Model = "robust", *, drone_model: Any = None, conventions: Conventions | None = None
+        self,
+        model: str | Path | Model | Enum = "universal",
+        g: float = GRAVITY,
+        *,
+        airframe: Any = None,
+        output: str = "rpm",
+        drone_model: Any = None,
+        conventions: Conventions | None = None,
     ) -> None:
-        if hasattr(model, "value"):  # upstream's constructors take their `DroneModel` first
-            model, drone_model = "robust", model
+        if isinstance(model, Enum):  # upstream's constructors take their `DroneModel` first
+            model, drone_model = "universal", model
         self.model = model if isinstance(model, Model) else load_model(model)
-        design = self.model.design
-        if drone_model is not None and airframe_name(drone_model).lower() != design.airframe.name.lower():
+        design, output = self.model.design, checked_output(output)
+        flown = _airframe_for(design, drone_model if airframe is None else airframe)
+        if output not in design.outputs:
             raise QuadmimicError(
-                f"This model was trained for {design.airframe.name}, not {airframe_name(drone_model)}. "
-                "Train one for that airframe, starting with `quadmimic dataset --airframe`."
+                f'This model was trained for output="{design.outputs[0]}" alone. '
+                f"Use `universal`, or `quadmimic finetune universal --output {output}`."
             )
-        self.rate = design.rate
-        self._policy = Policy(design, self.model.layers)
-        super().__init__(design.airframe, conventions)
+        self.rate = None if design.any_airframe else design.rate
+        law: Law
+        if design.schedule is None:
+            law, self.longest_period = DirectPolicy(design, self.model.layers), 1 / design.rate
+            runner: Law = AtRate(Accelerated(law) if design.streaming else law, design.rate)
+        else:
+            law = CorrectingPolicy(Geometric.for_airframe(flown, design.schedule, output), self.model.layers)
+            runner, self.longest_period = at_any_rate(law, flown), LONGEST_PERIOD
+        super().__init__(law, runner, flown, conventions, output, g)
 
-    def reset(self) -> None:
-        super().reset()
-        self._memory: PolicyMemory | None = None
-        self._held: Rotors = ()
-        self._wait = 0.0  # periods until the next command is due
+    def for_airframe(self, airframe: AnyAirframe) -> "NNControl | None":
+        return NNControl(self.model, airframe=airframe, output=self.output) if self.model.design.any_airframe else None
 
-    def act(self, xp: Maths, dt: float, state: State, target: Reference) -> Rotors:
-        periods = dt * self.rate
-        if periods > 1 + RATE_TOLERANCE:
-            raise QuadmimicError(
-                f"This model runs at {self.rate} Hz and cannot be called at the slower {1 / dt:.4g} Hz. "
-                f"Call it at {self.rate} Hz or faster, or train one for your rate."
-            )
-        if periods > 1 - RATE_TOLERANCE:
-            periods = 1.0
-        if self._wait < 1e-6:
-            memory = self._memory or self._policy.rest(np.shape(state.position[0]))
-            algebra = ONE_ROW if xp is FLOATS else MANY_ROWS
-            self._held, self._memory = self._policy.step(xp, algebra, memory, state, target)
-            self._wait += 1.0
-        self._wait -= periods
-        return self._held
+
+def _airframe_for(design: Design, source: Any) -> AnyAirframe:
+    own = design.airframe
+    if source is None or (isinstance(source, str) and source.lower() == own.name.lower()):
+        return own
+    asked = load_airframes(source)
+    if design.any_airframe:
+        return asked
+    if isinstance(asked, Airframe) and (asked.name == own.name if isinstance(source, Enum) else asked.is_like(own)):
+        return own
+    raise QuadmimicError(
+        f"This model was trained for {own.name}, not {getattr(asked, 'name', 'several airframes')}. "
+        "Use `universal`, which flies any, or `quadmimic finetune universal --airframe`."
+    )

@@ -16,7 +16,7 @@ class Limits(Settings):
     integral: float = option(1.0, "m·s; likewise the integral of the position error", 0.01, 100)
 
 
-def track_position(xp: Maths, limits: Limits, error: Vector, integral: Vector, dt: float) -> tuple[Vector, Vector]:
+def track_position(xp: Maths, limits: Limits, error: Vector, integral: Vector, dt: Number) -> tuple[Vector, Vector]:
     """The limited error and its updated integral, which stands still on the way to a far target."""
     limit, square = limits.position, dot(error, error)
     gain = xp.where(square < limit * limit, dt, 0.0)

@@ -1,24 +1,29 @@
 """Flying a teacher to make a dataset."""
 
+import inspect
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.executors import executor
-from quadmimic.control.interface import AnyController
-from quadmimic.control.teachers import make_teacher
+from quadmimic.base.progress import progress
+from quadmimic.control.catalogue import load_teacher
+from quadmimic.control.foreign import AnyController
 from quadmimic.control.tracking import Limits
 from quadmimic.dataset.courses import Plan, build_course, plan_flights
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import Dataset, Flight, split_flights, to_paper_states
 from quadmimic.maths import ARRAYS
 from quadmimic.physics.airframe import Airframe, load_airframe
-from quadmimic.physics.state import State
-from quadmimic.simulation.flight import Course, FlightRecord, fly, measure
+from quadmimic.physics.state import Reference, State
+from quadmimic.simulation.flight import Course, FlightRecord, fly
+from quadmimic.simulation.loop import Moment
 
 SHARD_ROWS = 1_000_000  # flown at once by one worker, in about 600 MB
 MAX_ATTEMPTS = 12  # at one flight
@@ -27,19 +32,28 @@ MAX_ATTEMPTS = 12  # at one flight
 def collect(
     settings: DatasetSettings,
     limits: Limits = Limits(),  # noqa: B008  (frozen)
-    teacher: AnyController | None = None,
+    teacher: Any = None,
     scheduler: str | None = None,
+    airframe: Airframe | None = None,
 ) -> Dataset:
-    """Fly the teacher. A flight that crashes or loses its target is flown again with new random values."""
-    airframe = load_airframe(settings.airframe)
-    teacher = teacher or make_teacher(settings.teacher, airframe, settings.rate, limits)
+    """Fly the teacher. A flight that crashes or loses its target is flown again with new random values.
+
+    `teacher` and `airframe` take the place of those that the settings name.
+    """
+    airframe = airframe or load_airframe(settings.airframe)
+    is_object = not (teacher is None or isinstance(teacher, str | Path) or inspect.isclass(teacher))
+    if teacher is not None:
+        kind = type(teacher) if is_object else teacher
+        name = f"{kind.__module__}:{kind.__qualname__}" if inspect.isclass(kind) else str(teacher)
+        settings = replace(settings, teacher=name)
+    teacher = load_teacher(settings.teacher if teacher is None else teacher, airframe, settings.rate, limits)
     rng = np.random.default_rng(settings.seed)
     plans = plan_flights(settings, rng)
     kept: dict[int, Flight] = {}
     dropped, fly_shard = 0, partial(fly_plans, teacher=teacher, settings=settings, airframe=airframe)
 
     workers = settings.workers if len(_shards(plans)) > 1 else 1
-    with executor(workers, scheduler) as pool, tqdm(total=len(plans), unit="flight", disable=None) as bar:
+    with executor(workers, scheduler) as pool, progress(total=len(plans), unit="flight") as bar:
         for attempt in range(MAX_ATTEMPTS):
             missing = [index for index in range(len(plans)) if index not in kept]
             if not missing or (attempt and not kept):
@@ -62,6 +76,8 @@ def collect(
             f"{len(plans)}. Lower amplitudes and disturbance in the recipe, or check the teacher and the airframe."
         )
     provenance = {"recipe": settings.as_table(), "seed": settings.seed, "dropped": dropped}
+    if is_object:  # its class's name does not say how it was set up
+        provenance["teacher_was_an_object"] = True
     flights = [kept[index] for index in range(len(plans))]
     return Dataset(airframe, settings.rate, flights, split_flights(len(flights), rng), provenance)
 
@@ -82,7 +98,9 @@ def record(flown: FlightRecord, labels: np.ndarray, course: Course, drone: int, 
     """The dataset's rows for the one flight in `flown`, which was `drone` of the course."""
     assert course.sensor_errors is not None and course.command_noise is not None
     rows = np.s_[: len(labels), :, drone]
-    seen = measure(ARRAYS, State.of(flown.states[..., 0].T), course.sensor_errors[rows].T.astype(float))
+    seen = Moment(Reference(), 0.0, course.sensor_errors[rows].T.astype(float)).measure(
+        ARRAYS, State.of(flown.states[..., 0].T)
+    )
     applied = np.clip(flown.commands[..., 0] + course.command_noise[rows], 0, flown.airframe.max_rpm)
     targets, labels, applied = (each.astype(np.float32) for each in (flown.targets[..., 0], labels, applied))
     return Flight(to_paper_states(seen, flown.rate), targets, labels, applied, " ".join(plan.families))

@@ -8,6 +8,7 @@ import numpy as np
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.plant import Plant
+from quadmimic.physics.state import REFERENCE_COLUMNS, Reference
 from quadmimic.simulation import disturbances, signals
 from quadmimic.simulation.flight import Course, resting_at
 
@@ -40,7 +41,7 @@ def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Air
     """All the plans side by side. A flight shorter than the longest hovers on at its last target."""
     steps, drones, rate = max(plan.steps for plan in plans), len(plans), settings.rate
     # Filled flight by flight, then turned to [steps, channels, drones].
-    targets = np.zeros((drones, 7, steps))
+    targets = np.zeros((drones, len(REFERENCE_COLUMNS), steps), np.float32)
     pushes, offsets, noise = (np.zeros((drones, n, steps), np.float32) for n in (6, 12, len(airframe.rotors)))
     for drone, plan in enumerate(plans):
         rng, flown = np.random.default_rng(plan.seed), np.s_[drone, :, : plan.steps]
@@ -50,18 +51,27 @@ def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Air
         # Every size of noise, so that both fine and coarse corrections are seen.
         spread = settings.command_noise * airframe.hover_rpm * 10 ** rng.uniform(-1.7, 0)
         noise[flown] = spread * rng.standard_normal((len(airframe.rotors), plan.steps), np.float32)
-    start = resting_at(*targets[:, :4, 0].T)
+    start = resting_at(*targets[:, :4, 0].T.astype(float))
     return Course(Plant(airframe), rate, start, targets.T, pushes.T, offsets.T, noise.T)
 
 
 def _targets(rng: np.random.Generator, plan: Plan, settings: DatasetSettings) -> np.ndarray:
-    times, targets = np.arange(plan.steps) / settings.rate, np.zeros((7, plan.steps))
-    gives_velocity = rng.random() < 0.5  # users pass target_vel or leave it out
-    for axis, family in enumerate(plan.families):
-        targets[axis] = settings.amplitudes[axis] * signals.FAMILIES[family][0](rng, times)
-        if gives_velocity and axis < 3 and family not in signals.STEPPED:
-            targets[4 + axis] = np.gradient(targets[axis], times)
-    targets[2] += max(HEIGHT, LOWEST_TARGET - targets[2].min())
+    times = np.arange(plan.steps) / settings.rate
+    gives_derivatives = rng.random() < 0.5  # users pass them or leave them out
+    pose = np.array(
+        [
+            size * signals.FAMILIES[family][0](rng, times)
+            for size, family in zip(settings.amplitudes, plan.families, strict=True)
+        ]
+    )
+    pose[2] += max(HEIGHT, LOWEST_TARGET - pose[2].min())
+    targets = signals.with_derivatives(pose.T, settings.rate).T
+    wanted = Reference.of(targets)  # views
+    for family, velocity in zip(plan.families, (*wanted.velocity, wanted.yaw_rate), strict=True):
+        velocity *= gives_derivatives and family not in signals.STEPPED
+    for family, *higher in zip(plan.families, wanted.acceleration, wanted.jerk, strict=False):
+        for derivative in higher:
+            derivative *= gives_derivatives and family not in signals.KINKED
     return targets
 
 

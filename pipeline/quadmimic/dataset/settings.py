@@ -6,15 +6,15 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
 from quadmimic.dataset.store import MAX_ROWS
 from quadmimic.simulation.signals import FAMILIES
-from quadmimic.simulation.worlds import SIMULATORS
+from quadmimic.simulation.simulators import SIMULATORS
 
 
 @dataclass(frozen=True)
 class DatasetSettings(Settings):
     seed: int = option(0, "the same seed gives the same data", high=2**32 - 1)
-    airframe: str = option("cf2x", "cf2x, cf2p, x2, or a TOML or URDF file")
-    rate: int = option(48, "Hz, of the controller", 48, 500)
-    teacher: str = option("smooth", "smooth, dslpid, or package.module:Class")
+    airframe: str = option("cf2x", "a shipped name, or a TOML or URDF file")
+    rate: int = option(48, "Hz, of the controller", 25, 500)
+    teacher: str = option("smooth", "smooth, dslpid, geometric, a model, or package.module:Class")
     simulator: str = option("twin", "where the flights are flown", choices=SIMULATORS)
     flights: int = option(168, "how many to keep", 3, 20_000)
     durations: tuple[float, ...] = option((100.0, 50.0, 20.0, 15.0), "s, the paper's Table 9", 3, 3600)

@@ -21,7 +21,8 @@ from quadmimic.physics.state import State
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+LEAST_TARGETS = 7  # position, yaw and velocity
 MAX_ROWS = 30_000_000  # 50 default datasets
 SPLITS = ("train", "validation", "test")
 SPLIT_SHARES = (142, 16, 10)  # the paper's Table 5
@@ -33,7 +34,7 @@ class Flight:
     """One flight's rows, in single precision."""
 
     states: np.ndarray  # [steps, 18], as measured, in the order of `PAPER_STATES`
-    targets: np.ndarray  # [steps, 7]
+    targets: np.ndarray  # [steps, 16] of `REFERENCE_COLUMNS`; the first 7 alone from version 1, and from logs
     labels: np.ndarray  # [steps, rotors], rpm: the teacher's command for that row
     applied: np.ndarray  # [steps, rotors], rpm: what the motors were sent
     source: str  # the signal families of x, y, z and yaw, or the log's name
@@ -66,7 +67,7 @@ class Dataset:
         rotors = range(len(self.airframe.rotors))
         return {
             "states": list(PAPER_STATES),
-            "targets": list(TARGETS),
+            "targets": list(TARGETS[: self.flights[0].targets.shape[1]]),
             "labels": [f"rpm_{rotor}" for rotor in rotors],
             "applied": [f"applied_rpm_{rotor}" for rotor in rotors],
         }
@@ -106,7 +107,8 @@ def load_dataset(path: str | Path) -> Dataset:
         header = read_header(file)
         airframe, rate = Airframe.from_table(header["airframe"]), int(header["control_rate"])
         lengths = read_array(file, "lengths", MAX_ROWS)
-        widths = (len(PAPER_STATES), len(TARGETS), len(airframe.rotors), len(airframe.rotors))
+        targets = min(max(file["targets"].shape[1], LEAST_TARGETS), len(TARGETS))
+        widths = (len(PAPER_STATES), targets, len(airframe.rotors), len(airframe.rotors))
         arrays = []
         for name, width in zip(ARRAYS_STORED, widths, strict=True):
             values = read_array(file, name, MAX_ROWS * width)

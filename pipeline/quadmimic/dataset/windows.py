@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.control.features import FeatureMemory, Features
+from quadmimic.control.features import Features
 from quadmimic.control.model import Scales
 from quadmimic.dataset.store import Dataset, Flight, from_paper_states
-from quadmimic.maths import ARRAYS
+from quadmimic.maths.compiled import Compiled
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.state import Reference
 
@@ -89,16 +89,18 @@ def make_examples(flights: Sequence[Flight], features: Features, scales: Scales,
 def _observe(flights: Sequence[Flight], features: Features, scales: Scales, rate: int) -> np.ndarray:
     """[steps, features, flights], by the same steps that NNControl takes."""
     steps = max(map(len, flights))
-    rows = np.zeros((steps, 12 + 7 + 4, len(flights)), np.float32)
+    columns = max(flight.targets.shape[1] for flight in flights)
+    states, targets, commands = (np.zeros((steps, width, len(flights)), np.float32) for width in (12, columns, 4))
     for drone, flight in enumerate(flights):
-        rows[: len(flight), :19, drone] = np.hstack([flight.states[:, :12], flight.targets])
-        rows[1 : len(flight), 19:, drone] = scales.outputs_for(flight.applied[:-1])
-    observed, memory = np.empty((steps, len(features.names), len(flights)), np.float32), FeatureMemory()
-    for step, row in enumerate(rows):
-        target = Reference.of(row[12:19].astype(float))
-        observed[step], memory = features.observe(
-            ARRAYS, memory, from_paper_states(row), target, tuple(row[19:]), 1 / rate
-        )
+        states[: len(flight), :, drone] = flight.states[:, :12]
+        targets[: len(flight), : flight.targets.shape[1], drone] = flight.targets
+        commands[1 : len(flight), :, drone] = scales.outputs_for(flight.applied[:-1])
+
+    observed, memory = np.empty((steps, len(features.names), len(flights)), np.float32), features.rest()
+    compiled = Compiled(features.observe)
+    for step, (state, target, last) in enumerate(zip(states, targets, commands, strict=True)):
+        nests = (memory, from_paper_states(state), Reference.of(target.astype(float)), tuple(last))
+        observed[step], memory = compiled.at(len(flights), nests, 1 / rate)(*nests)
     return observed
 
 

@@ -156,11 +156,11 @@ def make_rigs(
         airframe = its if isinstance(its, Airframe) else load_airframe("cf2x")
     if any(len(each.airframe.rotors) != len(airframe.rotors) for each in networks):
         raise QuadmimicError(f"A model does not have the {len(airframe.rotors)} rotors of {airframe.name}.")
-    shared_rate = rate or (networks[0].rate if networks else DEFAULT_RATE)
+    shared_rate = rate or (networks[0].model.design.rate if networks else DEFAULT_RATE)
     return {
         name: stock_pid(sources[name], Rig(each, airframe, shared_rate, simulator))
         if _is_stock_pid(sources[name])
-        else Rig(each, airframe, rate or each.rate, simulator)
+        else Rig(each, airframe, rate or each.rate or shared_rate, simulator)
         if isinstance(each, NNControl)
         else Rig(load_controller(sources[name], airframe), airframe, shared_rate, simulator)
         for name, each in loaded.items()

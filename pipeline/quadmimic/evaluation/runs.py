@@ -59,5 +59,11 @@ def run_scenario(scenario: Scenario, rig: Rig, seeds: int, scratch: Path | None)
 def _saved(flights: FlightRecord, path: Path) -> Path:
     arrays: dict[str, Any] = {name: np.float32(getattr(flights, name)) for name in ("states", "targets", "commands")}
     arrays |= {"state_columns": STATE_COLUMNS, "target_columns": REFERENCE_COLUMNS[: flights.targets.shape[1]]}
-    np.savez_compressed(path, times=flights.times, crashed=flights.crashed, airframe=flights.airframe.name, **arrays)
+    np.savez_compressed(
+        path,
+        times=flights.times,
+        crashed=flights.crashed,
+        airframe=getattr(flights.airframe, "name", "several"),
+        **arrays,
+    )
     return path

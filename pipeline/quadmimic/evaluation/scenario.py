@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from quadmimic.control.interface import AnyController
+from quadmimic.control.foreign import AnyController
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.plant import Plant
 from quadmimic.simulation.flight import Course, FlightRecord, fly, resting_at

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.control.dslpid import RPM_AT_ZERO_PWM
 from quadmimic.control.model import Model
 from quadmimic.export.c import render
 from quadmimic.physics.airframe import load_airframe
+from quadmimic.physics.pwm import CRAZYFLIE_PWM
 
 HOVER_PWM_RANGE = (10_000, 62_000)  # above this, too little is left to steer with
 
@@ -21,7 +21,7 @@ def files(model: Model, hover_pwm: float | None, airframe: str | Path | None) ->
     if hover_pwm is not None and airframe is not None:
         raise QuadmimicError("Give the thrust map once: either --hover-pwm or --airframe.")
     if hover_pwm is not None:
-        idle = RPM_AT_ZERO_PWM / cf2x.hover_rpm  # the stock curve, stretched to hover at the given PWM
+        idle = CRAZYFLIE_PWM.at_zero / cf2x.hover_rpm  # the stock curve, stretched to hover at the given PWM
     else:
         assert airframe is not None
         identified = load_airframe(airframe)

@@ -5,8 +5,7 @@ from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.model import Model
-from quadmimic.control.network import Algebra
-from quadmimic.control.policy import Policy
+from quadmimic.control.policy import DirectPolicy
 from quadmimic.maths.tracing import Symbol, Tape, leaves, map_leaves
 from quadmimic.physics.rotations import normalise
 from quadmimic.physics.state import Reference, State
@@ -28,8 +27,8 @@ def trace(model: Model) -> Graph:
             f"A paper-recipe model cannot be exported: it runs afresh on {model.design.window} steps for every "
             'command, so it has no one step with a state. Train it with labels = "every_step".'
         )
-    tape, policy = Tape(), Policy(model.design, model.layers)
-    algebra, rest = _algebra(tape), policy.rest()
+    tape, policy = Tape(), DirectPolicy(model.design, model.layers)
+    algebra, rest = tape.maths.rows, policy.rest()
     sizes = {"state": STATE_SIZE, "target": TARGET_SIZE, "memory": sum(getattr(x, "size", 1) for x in leaves(rest))}
     inputs = {name: tape.input(name, size=size) for name, size in sizes.items()}
 
@@ -47,20 +46,9 @@ def trace(model: Model) -> Graph:
     state, goal = State.of(algebra.unstack(inputs["state"])), algebra.unstack(inputs["target"])
     state = state._replace(quaternion=normalise(tape.maths, state.quaternion))
     target = Reference.of(goal)
-    rpm, memory = policy.step(tape.maths, algebra, map_leaves(take, rest), state, target)
+    command, memory = policy.step(tape.maths, map_leaves(take, rest), state, target, 1 / model.design.rate)
 
     numbers = algebra.stack(tuple(leaves(memory._replace(layers=()))))
-    outputs = {"rpm": algebra.stack(rpm), "next_memory": algebra.join((numbers, *leaves(memory.layers)))}
+    outputs = {"rpm": algebra.stack(command.flat()), "next_memory": algebra.join((numbers, *leaves(memory.layers)))}
     symbols = [symbol for symbol in tape.needed_for(tuple(outputs.values())) if symbol.operation != "input"]
     return Graph(inputs, outputs, symbols)
-
-
-def _algebra(tape: Tape) -> Algebra:
-    return Algebra(
-        matmul=lambda row, matrix: tape.record("matmul", row, matrix, size=matrix.shape[1]),
-        join=lambda rows: tape.record("join", *rows, size=sum(row.size for row in rows)),
-        tanh=lambda row: tape.record("tanh", row),
-        maximum=tape.maths.maximum,
-        unstack=lambda row: tuple(tape.record("item", row, index) for index in range(row.size)),
-        stack=lambda numbers: tape.record("stack", *numbers, size=len(numbers)),
-    )

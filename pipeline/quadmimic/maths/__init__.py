@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from quadmimic.maths.rows import MANY_ROWS, ONE_ROW, Algebra
+
 Number = Any
 Vector = tuple[Number, Number, Number]
 Rotors = tuple[Number, ...]  # one value a rotor
@@ -41,6 +43,7 @@ class Maths:
     minimum: Callable[..., Number]
     maximum: Callable[..., Number]
     where: Callable[..., Number]
+    rows: Algebra
     repeat: Callable[..., Any] = _loop  # (times, advance, carried) -> carried
 
     def clip(self, value: Number, low: Number, high: Number) -> Number:
@@ -49,9 +52,11 @@ class Maths:
 
 FLOATS = Maths(
     math.sqrt, math.sin, math.cos, math.exp, math.log, math.floor, math.atan2, min, max,
-    where=lambda condition, yes, no: yes if condition else no,
+    where=lambda condition, yes, no: yes if condition else no, rows=ONE_ROW,
 )  # fmt: skip
-ARRAYS = Maths(np.sqrt, np.sin, np.cos, np.exp, np.log, np.floor, np.arctan2, np.minimum, np.maximum, np.where)
+ARRAYS = Maths(
+    np.sqrt, np.sin, np.cos, np.exp, np.log, np.floor, np.arctan2, np.minimum, np.maximum, np.where, MANY_ROWS
+)
 
 
 def add(a: Vector, b: Vector) -> Vector:
@@ -82,11 +87,31 @@ def weighted_sum(weights: Sequence[Number], values: Sequence[Number]) -> Number:
     return reduce(operator.add, map(operator.mul, weights, values))
 
 
+def choose(xp: Maths, condition: Number, yes: Sequence[Number], no: Sequence[Number]) -> Any:
+    """`where` over two vectors."""
+    return tuple(xp.where(condition, *pair) for pair in zip(yes, no, strict=True))
+
+
+def clamp(xp: Maths, values: Sequence[Number], limits: Sequence[Number]) -> Any:
+    """Each value within ± its limit."""
+    return tuple(xp.clip(value, -limit, limit) for value, limit in zip(values, limits, strict=True))
+
+
+def approach(xp: Maths, rate: Number, dt: Number) -> Number:
+    """The share of the way that a first-order response of `rate` (1/s) covers in `dt`."""
+    return 1.0 - xp.exp(-rate * dt)
+
+
+def is_zero(value: Number) -> bool:
+    """Whether it is the constant 0, so that its work can be left out. A tensor or a symbol never is."""
+    return isinstance(value, float | int | np.ndarray) and not np.any(value)
+
+
 def length(xp: Maths, a: Vector) -> Number:
     return xp.sqrt(dot(a, a) + 1e-20)  # the offset keeps the gradient finite at zero
 
 
-def limit_length(xp: Maths, error: Vector, limit: float) -> Vector:
+def limit_length(xp: Maths, error: Vector, limit: Number) -> Vector:
     """Shorten an error to `limit`, so that a far target looks like a near one in its direction."""
     return scale(error, limit / xp.sqrt(xp.maximum(dot(error, error), limit * limit)))
 

@@ -1,7 +1,7 @@
 """TensorFlow's side of `Maths`. Importing this costs seconds, so only code that trains does."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -13,6 +13,7 @@ import keras
 import tensorflow as tf
 
 from quadmimic.maths import Carried, Maths
+from quadmimic.maths.rows import Algebra
 
 __all__ = ["TENSORS", "as_tensors", "compiled", "keras", "limit_gradient", "tf"]
 
@@ -24,9 +25,19 @@ def _while_loop(times: int, advance: Callable[[Carried], Carried], carried: Carr
     return tf.while_loop(lambda _: True, lambda x: (advance(x),), (carried,), maximum_iterations=times)[0]
 
 
+def _stack(numbers: Sequence[Any]) -> Any:
+    shape = next(each.shape for each in numbers if tf.is_tensor(each) and each.shape.rank)
+    return tf.stack([tf.broadcast_to(tf.cast(each, tf.float32), shape) for each in numbers], axis=-1)
+
+
 TENSORS = Maths(
-    tf.sqrt, tf.sin, tf.cos, tf.exp, tf.math.log, tf.floor, tf.atan2, tf.minimum, tf.maximum, tf.where, _while_loop
-)
+    tf.sqrt, tf.sin, tf.cos, tf.exp, tf.math.log, tf.floor, tf.atan2, tf.minimum, tf.maximum, tf.where,
+    rows=Algebra(
+        tf.matmul, lambda parts: tf.concat(list(parts), axis=-1), tf.tanh, tf.maximum,
+        unstack=lambda rows: tf.unstack(rows, axis=-1), stack=_stack,
+    ),
+    repeat=_while_loop,
+)  # fmt: skip
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,14 +1,17 @@
-"""Recording what a function of `Maths` computes, so that it can be replayed faster or written as C."""
+"""Recording what a function of `Maths` computes, so that it can be written as faster Python, or as C."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from quadmimic.maths import FLOATS, Maths
+from quadmimic.maths.rows import Algebra
 
 FUNCTIONS = ("sqrt", "sin", "cos", "exp", "log", "floor", "arctan2", "minimum", "maximum", "where")
+MAX_EXPONENT = 64
 
 
 class Symbol:
@@ -25,7 +28,9 @@ class Symbol:
         return (self.size,)
 
     def __getitem__(self, index: tuple) -> "Symbol":
-        start, stop, _ = index[-1].indices(self.size)
+        start, stop, stride = index[-1].indices(self.size)
+        if stride != 1:
+            raise TypeError("A row of symbols takes only plain slices.")
         return self.tape.record("slice", self, start, size=stop - start)
 
     def __add__(self, other: Any) -> Any:
@@ -53,14 +58,27 @@ class Symbol:
     def __neg__(self) -> "Symbol":
         return self * -1.0
 
-    def __pow__(self, exponent: int) -> "Symbol":
-        return self if exponent == 1 else self * self ** (exponent - 1)
+    def __abs__(self) -> "Symbol":
+        return self.tape.record("maximum", self, -self)
+
+    def __pow__(self, exponent: float) -> Any:
+        if isinstance(exponent, Symbol) or (2 * exponent) % 1 or abs(exponent) > MAX_EXPONENT:
+            raise TypeError(f"A symbol takes only small whole and half powers; use `exp` and `log`, not ** {exponent}.")
+        if exponent < 0:
+            return 1.0 / self**-exponent
+        root = self.tape.record("sqrt", self) if exponent % 1 else 1.0
+        return math.prod([self] * int(exponent), start=root)
 
     def __lt__(self, other: Any) -> "Symbol":
         return self.tape.record("less", self, other)
 
     def __gt__(self, other: Any) -> "Symbol":
         return self.tape.record("less", other, self)
+
+    def __eq__(self, other: object) -> NoReturn:  # or else `a == 0` would be a plain False
+        raise TypeError("A symbol cannot be tested for equality; use `<` or `>`.")
+
+    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         raise TypeError("A symbol has no value to branch on; use `where`.")
@@ -71,7 +89,16 @@ class Tape:
 
     def __init__(self) -> None:
         self._symbols: dict[tuple, Symbol] = {}
-        self.maths = Maths(*(partial(self._call, name) for name in FUNCTIONS))
+        functions: dict[str, Any] = {name: partial(self._call, name) for name in FUNCTIONS}
+        rows = Algebra(
+            matmul=lambda row, matrix: self.record("matmul", row, matrix, size=matrix.shape[1]),
+            join=lambda rows: self.record("join", *rows, size=sum(row.size for row in rows)),
+            tanh=partial(self.record, "tanh"),
+            maximum=functions["maximum"],
+            unstack=lambda row: tuple(self.record("item", row, index) for index in range(row.size)),
+            stack=lambda numbers: self.record("stack", *numbers, size=len(numbers)),
+        )
+        self.maths = Maths(**functions, rows=rows)
 
     def input(self, *name: Any, size: int | None = None) -> Symbol:
         return self.record("input", *name, size=size)
@@ -91,6 +118,8 @@ class Tape:
         return [symbol for symbol in self._symbols.values() if symbol in needed]
 
     def _call(self, name: str, *operands: Any) -> Any:
+        if name == "where" and (isinstance(operands[0], bool) or operands[1] is operands[2]):
+            return operands[1 if operands[0] is not False else 2]
         if any(isinstance(x, Symbol | np.ndarray) for x in operands):
             return self.record(name, *operands)
         return getattr(FLOATS, name)(*operands)
@@ -105,11 +134,12 @@ def leaves(nest: Any) -> Iterator[Any]:
         yield nest
 
 
-def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
+def map_leaves(function: Callable[..., Any], nest: Any, *others: Any) -> Any:
+    """The same nest, with `function` of each number and of those at its place in the `others`."""
     if isinstance(nest, tuple):
-        parts = [map_leaves(function, part) for part in nest]
+        parts = [map_leaves(function, *alike) for alike in zip(nest, *others, strict=True)]
         return nest._make(parts) if hasattr(nest, "_make") else tuple(parts)
-    return None if nest is None else function(nest)
+    return None if nest is None else function(nest, *others)
 
 
 def _equals(operand: Any, value: int) -> bool:

@@ -1,24 +1,29 @@
 """What a multirotor is made of, read from a TOML file or a gym-pybullet-drones URDF."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import MISSING, dataclass
+from enum import Enum
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, locate, option, read_toml
+from quadmimic.maths import Number, Rotors, Vector
+from quadmimic.maths.tracing import map_leaves
 
 GRAVITY = 9.8  # m/s²
 MIN_PHYSICS_RATE = 240  # Hz
 SQUARE_LAW = (0.0, 0.0, 1.0)  # the thrust curve of a rotor whose speed follows its throttle
+UPSTREAM_NAMES = {"racer": "aviary_racer"}  # our own `racer` is another drone
 SHIPPED_AIRFRAMES = Path(__file__).parent / "airframes"
 
 
-def substeps(control_rate: int) -> int:
+def substeps(control_rate: float) -> int:
     """Physics steps in one control step."""
     return math.ceil(MIN_PHYSICS_RATE / control_rate)
 
@@ -85,20 +90,23 @@ class Airframe(Settings):
         unused = {"falling_lag": 0.0, "thrust_curve": SQUARE_LAW}
         return {key: value for key, value in super().as_table().items() if value != unused.get(key)}
 
+    def is_like(self, other: "Airframe") -> bool:
+        """Whether the two fly alike, as a URDF and the TOML file of one drone do."""
+        ours, theirs = (
+            np.hstack(
+                [each.mass, each.inertia, np.ravel(each.allocation), each.hover_rpm, each.max_rpm, each.motor_lag]
+            )
+            for each in (self, other)
+        )
+        return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-3, atol=0)
+
     @cached_property
     def hover_rpm(self) -> float:
         return math.sqrt(self.mass * GRAVITY / (len(self.rotors) * self.thrust_coefficient))
 
     @cached_property
-    def allocation(self) -> list[list[float]]:
-        """[4, rotors]: total thrust and the three body torques, per newton of each rotor."""
-        twist = self.torque_coefficient / self.thrust_coefficient
-        return [
-            [1.0 for _ in self.rotors],
-            [y for _, y in self.rotors],
-            [-x for x, _ in self.rotors],
-            [spin * twist for spin in self.spins],
-        ]
+    def allocation(self) -> tuple[Rotors, ...]:
+        return allocation_of(self.rotors, self.spins, self.torque_coefficient / self.thrust_coefficient)
 
     @cached_property
     def mixer(self) -> np.ndarray:
@@ -111,11 +119,65 @@ class Airframe(Settings):
     def agility(self) -> np.ndarray:
         """[3]: rad/s² about each axis, per rpm of its mixer input, at hover."""
         newtons_per_rpm = 2 * self.thrust_coefficient * self.hover_rpm
-        return np.diag(self.allocation @ self.mixer)[1:] * newtons_per_rpm / self.inertia
+        return np.diag(np.dot(self.allocation, self.mixer))[1:] * newtons_per_rpm / self.inertia
 
 
-def load_airframe(source: str | Path) -> Airframe:
-    """A shipped airframe by name, a TOML file or a URDF."""
+class Airframes(NamedTuple):
+    """A batch of airframes with as many rotors each. Every number is `[drones]`, and is as in an `Airframe`."""
+
+    mass: Number
+    inertia: Vector
+    rotors: tuple[tuple[Number, Number], ...]
+    allocation: tuple[Rotors, ...]
+    thrust_coefficient: Number
+    hover_rpm: Number
+    max_rpm: Number
+    motor_lag: Number
+    falling_lag: Number
+    thrust_curve: Vector
+    linear_drag: Vector
+    rotor_drag: Vector
+    rotor_radius: Number
+    body_radius: Number
+    body_height: Number
+
+    @classmethod
+    def of(cls, airframes: Sequence[Airframe]) -> "Airframes":
+        if len({len(each.rotors) for each in airframes}) != 1:
+            raise QuadmimicError("The airframes of one swarm must all have the same number of rotors.")
+
+        def stacked(values: Sequence) -> Any:
+            return tuple(map(stacked, zip(*values, strict=True))) if isinstance(values[0], tuple) else np.array(values)
+
+        return cls(*(stacked([getattr(each, name) for each in airframes]) for name in cls._fields))
+
+    def only(self, drone: int) -> "Airframes":
+        return map_leaves(lambda values: values[drone, None], self)
+
+
+AnyAirframe = Airframe | Airframes
+
+
+def allocation_of(rotors: Sequence[tuple[Number, Number]], spins: Rotors, twist: Number) -> tuple[Rotors, ...]:
+    """[4, rotors]: total thrust and the three body torques, per newton of each rotor. `twist` is in m."""
+    return (
+        tuple(1.0 + 0.0 * x for x, _ in rotors),
+        tuple(y for _, y in rotors),
+        tuple(-x for x, _ in rotors),
+        tuple(spin * twist for spin in spins),
+    )
+
+
+def load_airframe(source: Any) -> Airframe:
+    """A shipped airframe by name, a TOML file, a URDF, gym-pybullet-drones' `DroneModel`, or an `Airframe` itself."""
+    if isinstance(source, Airframe):
+        return source
+    if isinstance(source, Enum):
+        source = UPSTREAM_NAMES.get(source.value, source.value)
+    if not isinstance(source, str | Path):
+        raise QuadmimicError(
+            f"An airframe is a name, a TOML or URDF file, a DroneModel or an Airframe, not {source!r}."
+        )
     path = locate(source, "airframe", SHIPPED_AIRFRAMES, ".toml")
     table = _read_urdf(path) if path.suffix.lower() == ".urdf" else read_toml(path)
     try:

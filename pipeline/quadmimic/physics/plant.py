@@ -1,12 +1,14 @@
-"""A drone as it really is, which its controller does not know: motors, aerodynamics and pushes."""
+"""A drone as it really is, which its controller does not know: its build, aerodynamics and pushes."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from quadmimic.maths import ZERO, Maths, Number, Rotors, Vector, add, multiply, scale, weighted_sum
-from quadmimic.physics.airframe import Airframe
+import numpy as np
+
+from quadmimic.maths import ARRAYS, ZERO, Maths, Number, Rotors, Vector, add, is_zero, multiply, scale, weighted_sum
+from quadmimic.physics.airframe import AnyAirframe
+from quadmimic.physics.autopilot import RateLoop
 from quadmimic.physics.rotations import Frame, Quaternion, frame, to_body, to_world, up_axis
 from quadmimic.physics.state import State
 
@@ -27,7 +29,7 @@ class Push(NamedTuple):
 class Plant:
     """An airframe, and how each drone of a batch departs from it. None leaves a part out at no cost."""
 
-    airframe: Airframe
+    airframe: AnyAirframe
     mass_factor: Number = 1.0
     inertia_factor: Vector = (1.0, 1.0, 1.0)
     drag_factor: Number = 1.0  # on the airframe's linear drag
@@ -40,6 +42,8 @@ class Plant:
     ground_effect: bool = False
     rotor_drag: bool = False
     floor: bool = True  # in the twin; PyBullet always has its ground
+    centre: tuple[Number, Number] | None = None  # m: body x and y of the centre of mass
+    rate_loop: RateLoop | None = None  # the autopilot of a drone that takes thrust and body rates
 
     @property
     def mass(self) -> Number:
@@ -53,40 +57,9 @@ class Plant:
     def hover(self) -> Rotors:
         return (self.airframe.hover_rpm,) * len(self.airframe.rotors)
 
-    def motor_response(self, xp: Maths, dt: float) -> Number | None:
-        """The share of the way to its command that a rotor covers in `dt`; None when that is all of it."""
-        if self.motor_lag is not None:
-            return 1.0 - xp.exp(-dt / xp.maximum(self.motor_lag, 1e-6))
-        return 1.0 - xp.exp(-dt / self.airframe.motor_lag) if self.airframe.motor_lag else None
-
-
-def send_command(
-    xp: Maths, plant: Plant, waiting: tuple[Rotors, ...], command: Rotors
-) -> tuple[Rotors, tuple[Rotors, ...]]:
-    """The command that reaches the motors now, and those still on their way, newest first."""
-    command = arriving = tuple(xp.clip(rpm, 0.0, plant.airframe.max_rpm * plant.speed_factor) for rpm in command)
-    delay: Number = plant.delay
-    for age, older in enumerate(waiting):
-        arriving = tuple(xp.where(delay > age + 0.5, *pair) for pair in zip(older, arriving, strict=True))
-    return arriving, (command, *waiting)[: len(waiting)]
-
-
-def commands_at_rest(plant: Plant) -> tuple[Rotors, ...]:
-    return () if plant.delay is None else (plant.hover,) * plant.max_delay
-
-
-def motors_under(xp: Maths, plant: Plant, command: Rotors, dt: float) -> Callable[[Rotors], tuple[Rotors, Rotors]]:
-    """From the rotors' speeds to their speeds and effort one physics step on, while `command` is held."""
-    response = plant.motor_response(xp, dt)
-    if response is None:
-        steady = command, rotor_effort(plant, command)
-        return lambda speeds: steady
-
-    def spin_up(speeds: Rotors) -> tuple[Rotors, Rotors]:
-        speeds = tuple(speed + (wanted - speed) * response for speed, wanted in zip(speeds, command, strict=True))
-        return speeds, rotor_effort(plant, speeds)
-
-    return spin_up
+    @property
+    def has_linear_drag(self) -> bool:
+        return not all(map(is_zero, self.airframe.linear_drag))
 
 
 def rotor_thrusts(plant: Plant, speeds: Rotors) -> Rotors:
@@ -100,6 +73,8 @@ def rotor_effort(plant: Plant, speeds: Rotors) -> Rotors:
     """Total thrust in N, and the roll, pitch and yaw torques in N·m."""
     thrusts = rotor_thrusts(plant, speeds)
     thrust, roll, pitch, yaw = (weighted_sum(row, thrusts) for row in plant.airframe.allocation)
+    if plant.centre is not None:
+        roll, pitch = roll - plant.centre[1] * thrust, pitch + plant.centre[0] * thrust
     return thrust, roll, pitch, yaw * plant.twist_factor
 
 
@@ -137,12 +112,12 @@ def wrench(
         if old_quaternion is not None and not plant.ground_effect:
             drag = to_world(frame(old_quaternion), to_body(frame(state.quaternion), drag))
         force = add(force, drag)
-    if any(airframe.linear_drag):
+    if plant.has_linear_drag:
         force = add(force, _linear_drag(plant, frame(state.quaternion), state.velocity))
     return Push(force, torque)
 
 
-def downwash(xp: Maths, airframe: Airframe, lower: Vector, upper: Vector) -> Number:
+def downwash(xp: Maths, airframe: AnyAirframe, lower: Vector, upper: Vector) -> Number:
     """The force in N with which a drone at `upper` presses on one at `lower`."""
     height = upper[2] - lower[2]
     aside_squared = (upper[0] - lower[0]) ** 2 + (upper[1] - lower[1]) ** 2
@@ -152,9 +127,16 @@ def downwash(xp: Maths, airframe: Airframe, lower: Vector, upper: Vector) -> Num
     return xp.where(height > 0, strength * xp.exp(-0.5 * aside_squared / width_squared), 0.0)
 
 
-def _ground_gains(xp: Maths, airframe: Airframe, state: State) -> Rotors:
+def wash(plant: Plant, state: State, old_quaternion: Quaternion) -> Vector:
+    """The downwash on each drone of a batch of arrays from all the others, in N, in the world."""
+    x, y, z = np.reshape(state.position, (3, -1))
+    pressed = downwash(ARRAYS, plant.airframe, (x[:, None], y[:, None], z[:, None]), (x, y, z))
+    return scale(up_axis(state.quaternion if plant.ground_effect else old_quaternion), -pressed.sum(axis=1))
+
+
+def _ground_gains(xp: Maths, airframe: AnyAirframe, state: State) -> Rotors:
     forward, left, up = frame(state.quaternion)
-    radius = max(airframe.rotor_radius, 1e-9)
+    radius = xp.maximum(airframe.rotor_radius, 1e-9)
     heights = (state.position[2] + x * forward[2] + y * left[2] for x, y in airframe.rotors)
     gains = (GROUND_EFFECT / (4 * xp.maximum(h / radius, GROUND_EFFECT_NEAREST)) ** 2 for h in heights)
     return tuple(xp.where(up[2] > 0, gain, 0.0) for gain in gains)

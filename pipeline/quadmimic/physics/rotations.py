@@ -36,7 +36,7 @@ def to_world(axes: Frame, body: Vector) -> Vector:
 
 
 def heading(xp: Maths, axes: Frame) -> Number:
-    return xp.arctan2(axes[0][1], axes[0][0])
+    return xp.arctan2(axes[0][1], axes[0][0] + 1e-12)  # the offset keeps the gradient finite nose up
 
 
 def euler_angles(xp: Maths, axes: Frame) -> Vector:
@@ -80,7 +80,7 @@ def normalise(xp: Maths, quaternion: Quaternion) -> Quaternion:
     return x * inverse, y * inverse, z * inverse, w * inverse
 
 
-def spin(quaternion: Quaternion, body_rates: Vector, dt: float) -> Quaternion:
+def spin(quaternion: Quaternion, body_rates: Vector, dt: Number) -> Quaternion:
     """Turn at `body_rates` for one physics step, by the exponential map.
 
     The series in the squared half angle is good to 1e-10 at 100 rad/s, and smooth at rest.

@@ -47,10 +47,10 @@ class Reference(NamedTuple):
         return (*self.position, self.yaw, *self.velocity, *self.rates, *self.acceleration, *self.jerk)
 
     @classmethod
-    def of(cls, flat: Sequence[Number] | Number) -> "Reference":
+    def of(cls, flat: Number) -> "Reference":
         """From the first of `REFERENCE_COLUMNS`, or an array with them on its first axis. The rest are zero."""
         missing = (0.0,) * (len(REFERENCE_COLUMNS) - len(flat))
-        x, y, z, yaw, vx, vy, vz, p, q, r, ax, ay, az, jx, jy, jz = (*flat, *missing)
+        x, y, z, yaw, vx, vy, vz, p, q, r, ax, ay, az, jx, jy, jz = tuple(flat) + missing
         return cls((x, y, z), yaw, (vx, vy, vz), (p, q), r, (ax, ay, az), (jx, jy, jz))
 
 
@@ -59,6 +59,10 @@ class RotorSpeeds(NamedTuple):
 
     def flat(self) -> tuple[Number, ...]:
         return self.rpm
+
+    @classmethod
+    def of(cls, flat: Number) -> "RotorSpeeds":
+        return cls(tuple(flat))
 
 
 class ThrustAndRates(NamedTuple):
@@ -70,5 +74,11 @@ class ThrustAndRates(NamedTuple):
     def flat(self) -> tuple[Number, ...]:
         return (self.thrust, *self.body_rates)
 
+    @classmethod
+    def of(cls, flat: Number) -> "ThrustAndRates":
+        thrust, p, q, r = flat
+        return cls(thrust, (p, q, r))
+
 
 Command = RotorSpeeds | ThrustAndRates  # its type declares its level
+LEVELS: dict[str, type[Command]] = {"rpm": RotorSpeeds, "rates": ThrustAndRates}  # by the name that `output` takes

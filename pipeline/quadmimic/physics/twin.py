@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from quadmimic.maths import Maths, Number, Rotors, add, cross, length, multiply, scale, subtract
+from quadmimic.maths import Maths, Number, Rotors, add, clamp, cross, length, multiply, scale, subtract
 from quadmimic.physics.airframe import GRAVITY, substeps
-from quadmimic.physics.plant import Plant, Push, commands_at_rest, motors_under, send_command, wrench
+from quadmimic.physics.motors import Motors, commands_at_rest, motors_at_rest, motors_under, send_command
+from quadmimic.physics.plant import Plant, Push, wash, wrench
 from quadmimic.physics.rotations import Quaternion, normalise, spin
-from quadmimic.physics.state import State
+from quadmimic.physics.state import Command, State
 
 DAMPING = 0.04  # Bullet's default, linear and angular
 MAX_SPEED = 100.0  # m/s and rad/s; Bullet's clamp on each component
@@ -15,38 +16,51 @@ MAX_SPEED = 100.0  # m/s and rad/s; Bullet's clamp on each component
 class Drone(NamedTuple):
     state: State
     old_quaternion: Quaternion | tuple[()]  # one physics step ago; empty where that quirk is left out
-    speeds: Rotors  # rpm
-    waiting: tuple[Rotors, ...]  # delayed commands, newest first
+    motors: Motors
+    waiting: tuple[Command, ...]  # delayed commands, newest first
 
 
 def launch(plant: Plant, state: State, old_frame: bool = True, speeds: Rotors | None = None) -> Drone:
     """A drone at `state`, with its rotors at hover speed unless `speeds` says otherwise."""
-    return Drone(state, state.quaternion if old_frame else (), speeds or plant.hover, commands_at_rest(plant))
+    old_quaternion = state.quaternion if old_frame else ()
+    return Drone(state, old_quaternion, motors_at_rest(plant, state, speeds), commands_at_rest(plant))
 
 
 def step(
-    xp: Maths, plant: Plant, drone: Drone, command: Rotors, rate: int, push: Push | None = None, periods: Number = 1.0
+    xp: Maths,
+    plant: Plant,
+    drone: Drone,
+    command: Command,
+    rate: float,
+    push: Push | None = None,
+    periods: Number = 1.0,
+    downwash: bool = False,
 ) -> Drone:
-    """Hold `command` (rpm) for one control period at `rate` Hz, or for `periods` of one."""
+    """Hold `command` for one control period at `rate` Hz, or for `periods` of one. Only ARRAYS has `downwash`."""
     dt = periods / (rate * substeps(rate))
     command, waiting = send_command(xp, plant, drone.waiting, command)
-    spin_up = motors_under(xp, plant, command, dt)
+    drive = motors_under(xp, plant, command, dt)
 
     def physics_step(drone: Drone) -> Drone:
         state, old_quaternion = drone.state, drone.old_quaternion
-        speeds, effort = spin_up(drone.speeds)
-        total = wrench(xp, plant, state, old_quaternion or None, speeds, drone.speeds, effort)
+        motors, effort = drive(drone.motors, state)
+        force, torque = wrench(xp, plant, state, old_quaternion or None, motors.speeds, drone.motors.speeds, effort)
+        if downwash:
+            force = add(force, wash(plant, state, old_quaternion or state.quaternion))
         if push is not None:
-            total = Push(add(total.force, push.force), add(total.torque, push.torque))
-        return Drone(integrate(xp, plant, state, total, dt), old_quaternion and state.quaternion, speeds, ())
+            force, torque = add(force, push.force), add(torque, push.torque)
+        moved = integrate(xp, plant, state, Push(force, torque), dt)
+        return Drone(moved, old_quaternion and state.quaternion, motors, ())
 
-    state, old_quaternion, speeds, _ = xp.repeat(substeps(rate), physics_step, drone._replace(waiting=()))
+    state, old_quaternion, motors, _ = xp.repeat(substeps(rate), physics_step, drone._replace(waiting=()))
     # Once a control step is often enough for these, and a third of the work.
-    state = state._replace(quaternion=normalise(xp, state.quaternion), body_rates=_clamp(xp, state.body_rates))
-    return Drone(_rest_on_floor(xp, plant, state) if plant.floor else state, old_quaternion, speeds, waiting)
+    state = state._replace(
+        quaternion=normalise(xp, state.quaternion), body_rates=clamp(xp, state.body_rates, (MAX_SPEED,) * 3)
+    )
+    return Drone(_rest_on_floor(xp, plant, state) if plant.floor else state, old_quaternion, motors, waiting)
 
 
-def integrate(xp: Maths, plant: Plant, state: State, push: Push, dt: float) -> State:
+def integrate(xp: Maths, plant: Plant, state: State, push: Push, dt: Number) -> State:
     """Semi-implicit Euler: velocities first, then the pose with the new velocities."""
     position, quaternion, velocity, rates = state
     kept = 1.0 - DAMPING * dt - DAMPING * dt * length(xp, velocity)
@@ -58,10 +72,6 @@ def integrate(xp: Maths, plant: Plant, state: State, push: Push, dt: float) -> S
     kept = 1.0 - DAMPING * dt - DAMPING * dt * length(xp, rates)
     rates = add(scale(rates, kept), multiply(torque, (dt / ix, dt / iy, dt / iz)))
     return State(add(position, scale(velocity, dt)), spin(quaternion, rates, dt), velocity, rates)
-
-
-def _clamp(xp: Maths, rates: tuple) -> tuple:
-    return tuple(xp.clip(rate, -MAX_SPEED, MAX_SPEED) for rate in rates)
 
 
 def _rest_on_floor(xp: Maths, plant: Plant, state: State) -> State:

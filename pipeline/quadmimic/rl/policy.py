@@ -11,6 +11,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.hdf5 import read_header, reading_hdf5, writing_hdf5
 from quadmimic.control import network
 from quadmimic.control.model import read_layers
+from quadmimic.maths.rows import MANY_ROWS
 from quadmimic.rl.task import Task
 from quadmimic.rl.tasks import policy_path
 
@@ -26,7 +27,7 @@ class TaskPolicy:
     def __call__(self, observation: np.ndarray) -> np.ndarray:
         """The action for one observation, or for `[episodes, observations]`."""
         inputs = np.asarray(observation, np.float32)
-        return network.run(network.MANY_ROWS, self.layers, inputs, network.rest_state(self.layers))[0]
+        return network.run(MANY_ROWS, self.layers, inputs, network.rest_state(self.layers))[0]
 
 
 def policy_file(keras_file: bytes, task: Task, training: dict[str, Any]) -> bytes:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from quadmimic.maths import Maths, Number, Rotors
 from quadmimic.physics.airframe import Airframe
+from quadmimic.physics.state import RotorSpeeds
 
 FINISHED = 1.0  # the progress at which a task is scored; training runs from 0 to just under it
 OBSERVATION_LIMIT = 10.0
@@ -63,9 +64,9 @@ class Task(ABC):
     def observe(self, xp: Maths, world: Any) -> tuple[Number, ...]:
         return tuple(xp.clip(each, -OBSERVATION_LIMIT, OBSERVATION_LIMIT) for each in self.sense(xp, world))
 
-    def rpm(self, action: Rotors) -> Rotors:
+    def rpm(self, action: Rotors) -> RotorSpeeds:
         """A residual around hover, which is about half of full speed on all three airframes."""
-        return tuple(self.airframe.hover_rpm * (1.0 + each) for each in action)
+        return RotorSpeeds(tuple(self.airframe.hover_rpm * (1.0 + each) for each in action))
 
 
 def flag(xp: Maths, condition: Number) -> Number:

@@ -8,11 +8,12 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.quiet import silenced
-from quadmimic.maths import ARRAYS, Rotors, Vector, add, scale
+from quadmimic.maths import ARRAYS, Rotors, Vector, add
 from quadmimic.physics.airframe import GRAVITY, substeps
-from quadmimic.physics.plant import Plant, Push, commands_at_rest, downwash, motors_under, send_command, wrench
-from quadmimic.physics.rotations import frame, to_body, to_world, up_axis
-from quadmimic.physics.state import State
+from quadmimic.physics.motors import commands_at_rest, motors_at_rest, motors_under, send_command
+from quadmimic.physics.plant import Plant, Push, wash, wrench
+from quadmimic.physics.rotations import frame, to_body, to_world
+from quadmimic.physics.state import Command, State
 from quadmimic.simulation.worlds import World
 
 with silenced():  # it prints its build time
@@ -44,25 +45,27 @@ class BulletWorld(World):
         self._add_ground()
         self.state = self._state = State.of(start)
         self._bodies = self._add_drones()
-        self._old_quaternion, self._speeds = self.state.quaternion, speeds or plant.hover
+        self._old_quaternion, self.motors = self.state.quaternion, motors_at_rest(plant, self.state, speeds)
         self._waiting = commands_at_rest(plant)
 
-    def step(self, rpm: Rotors, push: Push | None = None) -> None:
+    def step(self, command: Command, push: Push | None = None) -> None:
         plant, client = self._plant, self._client
-        command, self._waiting = send_command(ARRAYS, plant, self._waiting, rpm)
-        spin_up = motors_under(ARRAYS, plant, _columns(self._rows(command)), self._dt)
-        needs_velocity = plant.rotor_drag or any(plant.airframe.linear_drag)
+        command, self._waiting = send_command(ARRAYS, plant, self._waiting, command)
+        drive = motors_under(ARRAYS, plant, command.of(_columns(self._rows(command.flat()))), self._dt)
+        needs_velocity = plant.rotor_drag or plant.has_linear_drag or plant.rate_loop is not None
         for substep in range(self._substeps):
             state = self._state
-            speeds, effort = spin_up(self._speeds)
-            force, torque = wrench(ARRAYS, plant, state, self._old_quaternion, speeds, self._speeds, effort)
+            motors, effort = drive(self.motors, state)
+            force, torque = wrench(
+                ARRAYS, plant, state, self._old_quaternion, motors.speeds, self.motors.speeds, effort
+            )
             if self._downwash:
-                force = add(force, self._wash())
+                force = add(force, wash(plant, state, self._old_quaternion))
             if push is not None:
                 force, torque = add(force, push.force), add(torque, push.torque)
             self._apply(force, torque)
             pybullet.stepSimulation(client)
-            self._old_quaternion, self._speeds = state.quaternion, speeds
+            self._old_quaternion, self.motors = state.quaternion, motors
             self._read(velocities=needs_velocity or substep == self._substeps - 1)
         self.state = State.of(np.reshape(self._state.flat(), (13, -1)))
         if self._gui:
@@ -83,11 +86,8 @@ class BulletWorld(World):
 
     def _add_drones(self) -> list[int]:
         client, airframe, state = self._client, self._plant.airframe, self.state
-        shape = pybullet.createCollisionShape(
-            pybullet.GEOM_CYLINDER, airframe.body_radius, height=airframe.body_height, physicsClientId=client
-        )
         rows = zip(
-            self._rows((self._plant.mass,)),
+            self._rows((self._plant.mass, airframe.body_radius, airframe.body_height)),
             self._rows(self._plant.inertia),
             self._rows(add(state.position, (self._lanes, 0.0, 0.0))),
             self._rows(state.quaternion),
@@ -96,7 +96,8 @@ class BulletWorld(World):
             strict=True,
         )
         bodies = []
-        for (mass,), inertia, position, quaternion, velocity, spin in rows:
+        for (mass, radius, height), inertia, position, quaternion, velocity, spin in rows:
+            shape = pybullet.createCollisionShape(pybullet.GEOM_CYLINDER, radius, height=height, physicsClientId=client)
             body = pybullet.createMultiBody(mass, shape, -1, position, quaternion, physicsClientId=client)
             pybullet.changeDynamics(body, -1, localInertiaDiagonal=inertia, physicsClientId=client)
             pybullet.setCollisionFilterGroupMask(body, -1, DRONES, GROUND, client)
@@ -128,12 +129,6 @@ class BulletWorld(World):
             vx, vy, vz, *spin = _columns([velocity + spin for velocity, spin in motions])
             body_rates = to_body(frame((qx, qy, qz, qw)), (spin[0], spin[1], spin[2]))
             self._state = self._state._replace(velocity=(vx, vy, vz), body_rates=body_rates)
-
-    def _wash(self) -> Vector:
-        x, y, z = np.reshape(self._state.position, (3, -1))
-        pressed = downwash(ARRAYS, self._plant.airframe, (x[:, None], y[:, None], z[:, None]), (x, y, z))
-        link = self._state.quaternion if self._plant.ground_effect else self._old_quaternion
-        return scale(up_axis(link), -pressed.sum(axis=1))
 
 
 def _columns(rows: list) -> tuple:

@@ -1,26 +1,27 @@
 """Flying a controller along a course, and the record of it. Arrays are `[steps, channels, drones]`."""
 
-import copy
-from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from quadmimic.base.errors import QuadmimicError
-from quadmimic.control.interface import AnyController, Controller
-from quadmimic.maths import ARRAYS, Maths, Number, Rotors, add, wrap_angle
-from quadmimic.physics.airframe import Airframe
+from quadmimic.control.foreign import AnyController, Foreign
+from quadmimic.control.interface import Controller
+from quadmimic.control.law import Law
+from quadmimic.maths import ARRAYS, Number, wrap_angle
+from quadmimic.physics.airframe import Airframes, AnyAirframe
+from quadmimic.physics.autopilot import RateLoop
 from quadmimic.physics.plant import Plant, Push
-from quadmimic.physics.rotations import euler_angles, frame, from_euler, normalise, spin, to_world, up_axis
-from quadmimic.physics.state import Reference, State
-from quadmimic.simulation.worlds import open_world
+from quadmimic.physics.rotations import frame, from_euler, heading, up_axis
+from quadmimic.physics.state import Command, Reference, RotorSpeeds, State
+from quadmimic.simulation.loop import Moment, close_loop
+from quadmimic.simulation.simulators import open_world
+from quadmimic.simulation.worlds import World
 
 AXES = ("x", "y", "z", "yaw")
 LOST_DISTANCE = 1.0  # m from the target at the end
 TOUCH_DISTANCE = 0.005  # m; a drone that met the ground between two control steps is still this near it
-
-Pilot = Callable[[State, Reference], Rotors]
+LANDING_UPRIGHT, LANDING_SPEED = 0.7, 3.0  # cosine of the lean, and m/s: past these a touch is never a landing
 
 
 @dataclass(frozen=True)
@@ -35,26 +36,33 @@ class Course:
     sensor_errors: np.ndarray | None = None  # [steps, 12, drones]: position, attitude, velocity and rates
     command_noise: np.ndarray | None = None  # [steps, rotors, drones], rpm
     downwash: bool = False
+    position_age: np.ndarray | None = None  # [drones], s
 
-    def as_seen(self, step: int, state: State) -> tuple[State, Reference]:
-        """What the controller is given at `step`."""
-        if self.sensor_errors is not None:
-            state = measure(ARRAYS, state, self.sensor_errors[step].astype(float))
-        return state, Reference.of(self.targets[step].copy())
+    def at(self, step: int) -> Moment:
+        errors = None if self.sensor_errors is None else self.sensor_errors[step].astype(float)
+        push = None
+        if self.pushes is not None:
+            fx, fy, fz, tx, ty, tz = self.pushes[step].astype(float)
+            push = Push((fx, fy, fz), (tx, ty, tz))
+        noise = None if self.command_noise is None else self.command_noise[step]
+        return Moment(
+            Reference.of(self.targets[step].astype(float)), 1 / self.rate, errors, self.position_age, noise, push
+        )
 
 
 @dataclass(frozen=True)
 class FlightRecord:
-    airframe: Airframe
+    airframe: AnyAirframe
     rate: int  # Hz
     states: np.ndarray  # [steps, 13, drones], true
     targets: np.ndarray  # as in the course
-    commands: np.ndarray  # [steps, rotors, drones], rpm, computed from the same step's state
+    commands: np.ndarray  # [steps, rotors, drones], rpm, computed from the same step's state, or the autopilot's last
 
     def only(self, drone: int, steps: int | None = None) -> "FlightRecord":
         """One drone's first `steps`."""
         parts = (each[:steps, :, drone, None].copy() for each in (self.states, self.targets, self.commands))
-        return FlightRecord(self.airframe, self.rate, *parts)
+        airframe = self.airframe.only(drone) if isinstance(self.airframe, Airframes) else self.airframe
+        return FlightRecord(airframe, self.rate, *parts)
 
     @property
     def times(self) -> np.ndarray:
@@ -69,7 +77,7 @@ class FlightRecord:
     def pose(self) -> np.ndarray:
         """[steps, 4, drones]: x, y, z and yaw."""
         state = self.state
-        return np.stack([*state.position, euler_angles(ARRAYS, frame(state.quaternion))[2]], axis=1)
+        return np.stack([*state.position, heading(ARRAYS, frame(state.quaternion))], axis=1)
 
     @property
     def errors(self) -> np.ndarray:
@@ -92,12 +100,20 @@ class FlightRecord:
         return ~(lowest > TOUCH_DISTANCE) | ~np.isfinite(self.commands).all(axis=1)
 
     @property
-    def crashed(self) -> np.ndarray:
-        """[drones]. The ground counts as asked for before lift-off, and while the target is on it."""
-        grounded = self.grounded
+    def crash_step(self) -> np.ndarray:
+        """[drones]; −1 for none. An upright, slow touch is asked for before lift-off, and while the target is down."""
+        grounded, state = self.grounded, self.state
         waiting = np.logical_and.accumulate(grounded, axis=0)
-        unasked = grounded & ~waiting & (self.targets[:, 2] > self.airframe.body_height + 0.05)
-        return unasked.any(axis=0) | ~np.isfinite(self.states[-1]).all(axis=0) | np.isnan(self.commands).any((0, 1))
+        asked = waiting | (self.targets[:, 2] <= self.airframe.body_height + 0.05)
+        sinking = -np.minimum(state.velocity[2], np.vstack([state.velocity[2][:1], state.velocity[2][:-1]]))
+        gentle = (up_axis(state.quaternion)[2] > LANDING_UPRIGHT) & (sinking < LANDING_SPEED)
+        broken = ~np.isfinite(self.states).all(axis=1) | np.isnan(self.commands).any(axis=1)
+        wrecked = broken | (grounded & ~(asked & gentle))
+        return np.where(wrecked.any(axis=0), wrecked.argmax(axis=0), -1)
+
+    @property
+    def crashed(self) -> np.ndarray:
+        return self.crash_step >= 0
 
     @property
     def lost(self) -> np.ndarray:
@@ -110,74 +126,50 @@ def resting_at(x: Number, y: Number, z: Number, yaw: Number) -> np.ndarray:
     return np.array(np.broadcast_arrays(*map(np.atleast_1d, state.flat())), float)
 
 
-def measure(xp: Maths, state: State, errors: Number) -> State:
-    """The state as the sensors report it. Attitude errors are turns about the body's axes."""
-    x, y, z, roll, pitch, yaw, vx, vy, vz, p, q, r = errors
-    return State(
-        add(state.position, (x, y, z)),
-        normalise(xp, spin(state.quaternion, (roll, pitch, yaw), 1.0)),
-        add(state.velocity, (vx, vy, vz)),
-        add(state.body_rates, (p, q, r)),
-    )
-
-
 def fly(controller: AnyController, course: Course, simulator: str = "pybullet", gui: bool = False) -> FlightRecord:
-    """Fly every drone of the course with its own fresh copy of `controller`."""
-    airframe, (steps, _, drones) = course.plant.airframe, course.targets.shape
-    pilot = _pilot(controller, airframe, course.rate, drones)
-    states, commands = np.empty((steps, 13, drones)), np.empty((steps, len(airframe.rotors), drones))
-    world = open_world(simulator, course.plant, course.rate, course.start, course.downwash, gui)
+    """Fly every drone of the course with its own fresh memory of `controller`."""
+    plant, (steps, _, drones) = course.plant, course.targets.shape
+    law, output = _law_of(controller, plant.airframe, course.rate)
+    rate_loop = (plant.rate_loop or RateLoop.for_airframe(plant.airframe)) if output == "rates" else None
+    plant, memory = replace(plant, rate_loop=rate_loop), law.rest()
+    states, commands = np.empty((steps, 13, drones)), np.empty((steps, len(plant.hover), drones))
+    world = open_world(simulator, plant, course.rate, course.start, course.downwash, gui)
     with closing(world), np.errstate(all="ignore"):  # a diverging drone is reported as crashed
         for step in range(steps):
             states[step] = world.state.flat()
-            commands[step] = pilot(*course.as_seen(step, world.state))
-            applied = commands[step] + (0.0 if course.command_noise is None else course.command_noise[step])
-            push = None
-            if course.pushes is not None:
-                fx, fy, fz, tx, ty, tz = course.pushes[step].astype(float)
-                push = Push((fx, fy, fz), (tx, ty, tz))
-            world.step(tuple(np.fmax(applied, 0.0)), push)  # a NaN command stops its motor
-    return FlightRecord(airframe, course.rate, states, course.targets, commands)
+            _, memory, command = close_loop(ARRAYS, law, _advance, world, memory, course.at(step))
+            # A NaN in thrust or rates stays in the record.
+            commands[step] = (
+                command.rpm if isinstance(command, RotorSpeeds) else world.autopilot_rpm + 0 * sum(command.flat())
+            )
+    return FlightRecord(plant.airframe, course.rate, states, course.targets, commands)
 
 
 def shadow(controller: AnyController, course: Course, flown: FlightRecord) -> np.ndarray:
     """The commands that `controller` would have given along flights that another one flew."""
-    pilot = _pilot(controller, flown.airframe, flown.rate, flown.states.shape[2])
+    law, _ = _law_of(controller, flown.airframe, flown.rate)
+    memory, commands = law.rest(), []
     with np.errstate(all="ignore"):
-        return np.array([pilot(*course.as_seen(step, State.of(row))) for step, row in enumerate(flown.states)])
+        for step, row in enumerate(flown.states):
+            moment = course.at(step)
+            command, memory = law.step(
+                ARRAYS, memory, moment.measure(ARRAYS, State.of(row)), moment.reference, moment.dt
+            )
+            commands.append(command.flat())
+    return np.array(commands)
 
 
-def aviary_rows(state: State, last_rpm: np.ndarray) -> np.ndarray:
-    """[drones, 20]: the state as gym-pybullet-drones writes it."""
-    axes = frame(state.quaternion)
-    return np.column_stack([
-        *state.position, *state.quaternion, *euler_angles(ARRAYS, axes), *state.velocity,
-        *to_world(axes, state.body_rates), *last_rpm,
-    ])  # fmt: skip
+def _advance(world: World, command: Command, moment: Moment) -> World:
+    values = np.array(command.flat())
+    if moment.command_noise is not None:
+        values += moment.command_noise
+    world.step(command.of(np.where(np.isnan(values), 0.0, values)), moment.push)  # a NaN command stops its motor
+    return world
 
 
-def _pilot(controller: AnyController, airframe: Airframe, rate: int, drones: int) -> Pilot:
-    if isinstance(controller, Controller) and controller.flies_swarms():
-        swarm = copy.copy(controller)
-        swarm.reset()
-        return lambda state, target: swarm.act(ARRAYS, 1 / rate, state, target)
-
-    copies = [copy.deepcopy(controller) for _ in range(drones)]
-    for each in copies:
-        each.reset()
-    last_rpm = np.zeros((drones, len(airframe.rotors)))
-
-    def one_at_a_time(state: State, target: Reference) -> Rotors:
-        rows, still = aviary_rows(state, last_rpm.T), np.zeros(drones)
-        wanted = np.column_stack([*target.position, still, still, target.yaw, *target.velocity])
-        for drone, (each, row, goal) in enumerate(zip(copies, rows, wanted, strict=True)):
-            rpm = each.computeControlFromState(1 / rate, row, goal[:3], goal[3:6], goal[6:])[0]
-            if np.shape(rpm) != last_rpm[drone].shape:
-                raise QuadmimicError(
-                    f"{type(each).__name__} must return (rpm, position error, yaw error), "
-                    f"with {len(airframe.rotors)} values of rpm."
-                )
-            last_rpm[drone] = rpm
-        return tuple(last_rpm.T)
-
-    return one_at_a_time
+def _law_of(controller: AnyController, airframe: AnyAirframe, rate: int) -> tuple[Law, str]:
+    if isinstance(controller, Controller) and controller.is_its_law():
+        controller.check_rate(1 / rate)
+        return controller.runner, controller.output
+    foreign = Foreign(controller, len(airframe.rotors))
+    return foreign, foreign.output

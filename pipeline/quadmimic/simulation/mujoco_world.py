@@ -3,10 +3,9 @@
 import numpy as np
 
 from quadmimic.base.errors import import_extra
-from quadmimic.maths import Rotors
 from quadmimic.physics.airframe import GRAVITY, Airframe, substeps
 from quadmimic.physics.plant import Plant, rotor_thrusts
-from quadmimic.physics.state import State
+from quadmimic.physics.state import RotorSpeeds, State
 
 WXYZ, XYZW = [3, 0, 1, 2], [1, 2, 3, 0]
 
@@ -48,9 +47,9 @@ class MujocoWorld:
         columns = self._rows.T
         return State.of(np.vstack([columns[:3], columns[3:7][XYZW], columns[7:]]))
 
-    def step(self, rpm: Rotors) -> None:
+    def step(self, command: RotorSpeeds) -> None:
         data = self._data
-        for row, thrusts in zip(self._rows, np.transpose(rotor_thrusts(self._plant, rpm)), strict=True):
+        for row, thrusts in zip(self._rows, np.transpose(rotor_thrusts(self._plant, command.rpm)), strict=True):
             data.qpos, data.qvel, data.ctrl = row[:7], row[7:], thrusts
             self._mujoco.mj_step(self._model, data, self._substeps)
             row[:7], row[7:] = data.qpos, data.qvel

@@ -1,49 +1,40 @@
 """Drawing drones that differ from their airframe. The defaults are the robustness envelope."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
-from quadmimic.physics.airframe import GRAVITY, Airframe
+from quadmimic.maths import Number, Rotors, Vector
+from quadmimic.physics.airframe import GRAVITY, AnyAirframe, Uncertainty
 from quadmimic.physics.plant import Plant, Push
+
+NEAR_LAG = (0.6, 1.5)
 
 
 class Draws(NamedTuple):
-    """Arrays or tensors, with drones on the last axis."""
+    """Every number is `[drones]`."""
 
-    mass_factor: Any
-    inertia_factor: Any  # [3, drones]
-    drag_factor: Any
-    strengths: Any  # [rotors, drones]
-    motor_lag: Any  # s
-    delay: Any  # control steps
-    wind: Any  # [2, drones], N
-    noise: Any  # [12, drones], standard deviations of the sensors' errors
-    twist_factor: Any
-    speed_factor: Any
+    mass_factor: Number
+    inertia_factor: Vector
+    drag_factor: Number
+    strengths: Rotors
+    motor_lag: Number  # s
+    delay: Number  # control steps
+    wind: tuple[Number, Number]  # N
+    noise: tuple[Number, ...]  # standard deviations of the sensors' 12 errors
+    twist_factor: Number
+    speed_factor: Number
 
-    def plant(self, airframe: Airframe, floor: bool = True) -> Plant:
-        strengths = tuple(self.strengths[rotor] for rotor in range(len(airframe.rotors)))
-        inertia = (self.inertia_factor[0], self.inertia_factor[1], self.inertia_factor[2])
-        return Plant(
-            airframe,
-            self.mass_factor,
-            inertia,
-            self.drag_factor,
-            strengths,
-            self.twist_factor,
-            self.speed_factor,
-            self.motor_lag,
-            self.delay,
-            floor=floor,
-        )
+    def plant(self, airframe: AnyAirframe, floor: bool = True) -> Plant:
+        names = set(self._fields) - {"wind", "noise"}
+        return Plant(airframe, floor=floor, **{name: getattr(self, name) for name in names})
 
     @property
     def push(self) -> Push:
-        return Push((self.wind[0], self.wind[1], 0.0))
+        return Push((*self.wind, 0.0))
 
 
 @dataclass(frozen=True)
@@ -57,37 +48,54 @@ class Envelope(Settings):
     noise: float = option(1.0, "× (2 mm on position, 0.02 on velocity and angular velocity)", 0, 100)
     twist: float = option(1.0, "least factor on the yaw torque", 0.01, 1)
     top_speed: float = option(1.0, "least factor on the rotors' top speed", 0.1, 1)
+    near_stated_lag: float = option(0.0, "share of drones whose lag is within × 0.6 to 1.5 of the airframe's", 0, 1)
+    weakened: float = option(1.0, "share of drones that twist and top_speed apply to", 0, 1)
 
     def check(self) -> None:
         if self.mass[0] > self.mass[1]:
             raise QuadmimicError(f"mass must give its least value first, not {list(self.mass)}.")
 
-    def draw(self, rng: np.random.Generator, airframe: Airframe, width: np.ndarray) -> Draws:
+    def draw(
+        self, rng: np.random.Generator, airframe: AnyAirframe, width: np.ndarray, known: Uncertainty | None = None
+    ) -> Draws:
         """A drone for each `width`, from 0 (the airframe itself) to 1 (anywhere in the envelope).
 
         The envelope is widened to hold the airframe's own motor lag and uncertainty.
         """
-        known = airframe.uncertainty
+        known, count = known or getattr(airframe, "uncertainty", Uncertainty()), len(width)
 
-        def around(centre: float, low: float, high: float, *rows: int) -> np.ndarray:
-            return centre + width * (rng.uniform(low, high, (*rows, len(width))) - centre)
+        def around(centre: Number, low: Number, high: Number, *rows: int) -> Number:
+            values = centre + width * (rng.uniform(low, high, (*rows, count)) - centre)
+            return tuple(values) if rows else values
+
+        def weakened(least: float) -> np.ndarray:
+            return (
+                np.where(rng.random(count) < self.weakened, around(1.0, least, 1.0), 1.0)
+                if least < 1
+                else 1 + 0 * width
+            )
 
         mass = min(self.mass[0], 1 / (1 + known.thrust)), max(self.mass[1], 1 / (1 - known.thrust))
         inertia = min(1 - self.inertia, 1 / (1 + known.torque)), max(1 + self.inertia, 1 / (1 - known.torque))
         lag = airframe.motor_lag
-        shortest = 0.0 if self.motor_lag > lag else max(0.0, lag - known.motor_lag)
-        bearing = rng.uniform(0, 2 * np.pi, len(width))
-        return Draws(
+        shortest = np.where(self.motor_lag > lag, 0.0, np.maximum(0.0, lag - known.motor_lag))
+        bearing = rng.uniform(0, 2 * np.pi, count)
+        draws = Draws(
             around(1.0, *mass),
             around(1.0, *inertia, 3),
             around(1.0, 1 - known.drag, 1 + known.drag),
             around(1.0, 1 - self.strength, 1 + self.strength, len(airframe.rotors)),
-            around(lag, shortest, max(self.motor_lag, lag + known.motor_lag)),
-            (rng.random(len(width)) < self.delayed * width).astype(float),
-            around(0.0, 0.0, self.wind * airframe.mass * GRAVITY) * np.array([np.cos(bearing), np.sin(bearing)]),
-            np.repeat([0.002, 0.0, 0.02, 0.02], 3)[:, None] * self.noise * width,
-            *(around(1.0, least, 1.0) if least < 1 else np.ones(len(width)) for least in (self.twist, self.top_speed)),
+            around(lag, shortest, np.maximum(self.motor_lag, lag + known.motor_lag)),
+            (rng.random(count) < self.delayed * width).astype(float),
+            tuple(around(0.0, 0.0, self.wind * airframe.mass * GRAVITY) * np.array([np.cos(bearing), np.sin(bearing)])),
+            tuple(np.repeat([0.002, 0.0, 0.02, 0.02], 3)[:, None] * self.noise * width),
+            weakened(self.twist),
+            weakened(self.top_speed),
         )
+        if not self.near_stated_lag:
+            return draws
+        near = around(lag, lag * NEAR_LAG[0], lag * NEAR_LAG[1])
+        return draws._replace(motor_lag=np.where(rng.random(count) < self.near_stated_lag, near, draws.motor_lag))
 
 
 def upset_starts(rng: np.random.Generator, count: int, max_speed: float, max_spin: float = 0.0) -> np.ndarray:

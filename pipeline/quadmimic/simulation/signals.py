@@ -107,6 +107,7 @@ FAMILIES: dict[str, tuple[Signal, tuple[float, ...]]] = {
     "exponential": (exponential, (5 / 3, 2, 5 / 3, 4 / 3)),
 }
 STEPPED = frozenset({"step", "staggered_steps", "staggered_sinusoid"})  # these have no velocity to give
+KINKED = STEPPED | {"ramp"}  # nor these an acceleration
 
 
 def apportion(count: int, weights: np.ndarray) -> np.ndarray:

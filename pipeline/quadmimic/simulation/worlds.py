@@ -4,36 +4,48 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from quadmimic.base.errors import unknown
-from quadmimic.maths import FLOATS, Rotors
-from quadmimic.maths.replay import Replayed
+from quadmimic.maths import ARRAYS, FLOATS, Rotors
+from quadmimic.maths.compiled import Compiled
 from quadmimic.physics import twin
+from quadmimic.physics.motors import Motors
 from quadmimic.physics.plant import Plant, Push
-from quadmimic.physics.state import State
-
-SIMULATORS = ("twin", "pybullet", "aviary")
+from quadmimic.physics.state import Command, RotorSpeeds, State, ThrustAndRates
 
 
 class World(ABC):
     state: State  # of `[drones]` arrays
+    motors: Motors
 
     @abstractmethod
-    def step(self, rpm: Rotors, push: Push | None = None) -> None:
-        """Hold the commands for one control period."""
+    def step(self, command: Command, push: Push | None = None) -> None:
+        """Hold the command for one control period."""
+
+    @property
+    def autopilot_rpm(self) -> np.ndarray:
+        """[rotors, drones]: what the rate loop last asked of the motors."""
+        assert self.motors.autopilot
+        return np.reshape(self.motors.autopilot.rpm, (len(self.motors.speeds), -1))
 
     def close(self) -> None:
         """Release the simulator."""
 
 
 class TwinWorld(World):
-    def __init__(self, plant: Plant, rate: int, start: np.ndarray, speeds: Rotors | None = None) -> None:
-        self._step = Replayed(lambda xp, drone, rpm, push: twin.step(xp, plant, drone, rpm, rate, push))
+    def __init__(
+        self, plant: Plant, rate: int, start: np.ndarray, speeds: Rotors | None = None, downwash: bool = False
+    ) -> None:
+        self._plant, self._rate, self._downwash, self._drones = plant, rate, downwash, start.shape[1]
+        self._compiled = Compiled(lambda xp, drone, command, push, _: twin.step(xp, plant, drone, command, rate, push))
         self.state = State.of(start)
         self._drone = twin.launch(plant, self.state, speeds=speeds)
 
-    def step(self, rpm: Rotors, push: Push | None = None) -> None:
-        self._drone = self._step(self._drone, tuple(rpm), push)
-        self.state = self._drone.state
+    def step(self, command: Command, push: Push | None = None) -> None:
+        nests = (self._drone, command, push or Push())
+        if self._downwash:  # which couples the drones, so that no tape can hold it
+            self._drone = twin.step(ARRAYS, self._plant, self._drone, command, self._rate, push, downwash=True)
+        else:
+            self._drone = self._compiled.at(self._drones, nests, 1 / self._rate)(*nests)
+        self.state, self.motors = self._drone.state, self._drone.motors
 
 
 class SingleDrone:
@@ -46,23 +58,8 @@ class SingleDrone:
         self._drone = twin.launch(self._plant, State((0.0, 0.0, 50.0)))
         return self._drone.state
 
-    def step(self, rpm: np.ndarray) -> State:
-        self._drone = twin.step(FLOATS, self._plant, self._drone, tuple(rpm.tolist()), self._rate)
+    def step(self, commands: np.ndarray) -> State:
+        """Rotor speeds; or thrust and body rates, if the plant has a rate loop."""
+        command = (ThrustAndRates if self._plant.rate_loop else RotorSpeeds).of(commands.tolist())
+        self._drone = twin.step(FLOATS, self._plant, self._drone, command, self._rate)
         return self._drone.state
-
-
-def open_world(
-    simulator: str, plant: Plant, rate: int, start: np.ndarray, downwash: bool = False, gui: bool = False
-) -> World:
-    """A world with drones at `start` [13, drones]. Only PyBullet has downwash and a window."""
-    if simulator == "twin":
-        return TwinWorld(plant, rate, start)
-    if simulator == "pybullet":
-        from quadmimic.simulation.bullet import BulletWorld
-
-        return BulletWorld(plant, rate, start, downwash=downwash, gui=gui)
-    if simulator == "aviary":
-        from quadmimic.simulation.aviary import AviaryWorld
-
-        return AviaryWorld(plant, rate, start)
-    raise unknown("simulator", simulator, SIMULATORS)

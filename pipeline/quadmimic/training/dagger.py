@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
+from quadmimic.control.catalogue import load_teacher
 from quadmimic.control.model import Model
 from quadmimic.control.nn_control import NNControl
-from quadmimic.control.teachers import make_teacher
 from quadmimic.dataset.collect import record
 from quadmimic.dataset.courses import build_course, plan_flights
 from quadmimic.dataset.settings import DatasetSettings
@@ -24,6 +24,11 @@ def dataset_settings(provenance: dict) -> DatasetSettings:
         raise QuadmimicError(
             "DAgger needs a teacher, and a dataset imported from logs has none. Set dagger_rounds = 0."
         )
+    if provenance.get("teacher_was_an_object"):
+        raise QuadmimicError(
+            f"DAgger cannot make this dataset's teacher again: it was an object of {provenance['recipe']['teacher']}. "
+            "Collect with the class or its name, or set dagger_rounds = 0."
+        )
     return DatasetSettings.from_table(provenance["recipe"])
 
 
@@ -33,7 +38,7 @@ def student_examples(student: Model, settings: DatasetSettings, flights: int, rn
     plans = plan_flights(settings, rng)
     course = build_course(plans, settings, design.airframe)
     flown = fly(NNControl(student), course, "twin")
-    teacher = make_teacher(settings.teacher, design.airframe, design.rate, design.features.limits)
+    teacher = load_teacher(settings.teacher, design.airframe, design.rate, design.features.limits)
     labels = shadow(teacher, course, flown)
     useful = np.logical_and.accumulate(~flown.grounded & (flown.distance < ASTRAY), axis=0).sum(axis=0)
     rows = [

@@ -15,6 +15,7 @@ from quadmimic.architectures.shapes import OUTPUTS, Network
 from quadmimic.control import network as runtime
 from quadmimic.control.model import Scales
 from quadmimic.dataset.windows import Examples
+from quadmimic.maths.rows import MANY_ROWS
 from quadmimic.maths.tensors import compiled, keras, tf
 from quadmimic.training.settings import Training
 from quadmimic.training.soap import Soap
@@ -83,7 +84,7 @@ class Trainer:
         states = runtime.rest_state(layers, (len(windows),))
         with np.errstate(all="ignore"):
             for step in windows.astype(np.float32).swapaxes(0, 1):
-                outputs, states = runtime.run(runtime.MANY_ROWS, layers, step, states)
+                outputs, states = runtime.run(MANY_ROWS, layers, step, states)
         return outputs
 
 

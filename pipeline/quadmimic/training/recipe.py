@@ -1,7 +1,9 @@
 """A whole recipe. Each command reads the sections that it needs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from quadmimic.architectures.shapes import Network
 from quadmimic.base.recipes import NAMED_RECIPES, Settings, option
@@ -25,10 +27,12 @@ class Recipe(Settings):
         return replace(self.features, last_command=True) if family == "ann_feedback" else self.features
 
 
-def load_recipe(source: str | Path | None = None) -> Recipe:
-    """A named recipe or a TOML file. An airframe file that it names is looked for beside it first."""
-    if source is None:
-        return Recipe()
+def load_recipe(source: str | Path | Recipe | Mapping[str, Any] | None = None) -> Recipe:
+    """A name, a TOML file, a table of overrides or a recipe. A file's airframe is looked for beside it first."""
+    if isinstance(source, Recipe):
+        return source
+    if not isinstance(source, str | Path):
+        return Recipe().overridden({} if source is None else source)
     recipe = Recipe.load(source, "recipe", NAMED_RECIPES)
     beside = Path(source).parent / recipe.dataset.airframe
     return recipe.overridden({"dataset": {"airframe": str(beside)}}) if beside.is_file() else recipe

@@ -19,6 +19,7 @@ from quadmimic.evaluation import plots, tables
 from quadmimic.evaluation.report import Section, check_report, write_report
 from quadmimic.evaluation.results import COLUMNS
 from quadmimic.evaluation.scenario import Curves
+from quadmimic.maths.rows import ONE_ROW
 from quadmimic.training.jobs import Job, Lessons
 from quadmimic.training.recipe import Recipe
 
@@ -135,6 +136,6 @@ def _inference_time(layers: tuple, inputs: int, length: int) -> float:
     def run() -> None:
         states, row = network.rest_state(layers), np.ones(inputs, np.float32)
         for _ in range(length):
-            _, states = network.run(network.ONE_ROW, layers, row, states)
+            _, states = network.run(ONE_ROW, layers, row, states)
 
     return min(timeit.repeat(run, number=1, repeat=50))

@@ -4,10 +4,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from quadmimic import QuadmimicError
+from quadmimic.control.foreign import aviary_rows
 from quadmimic.dataset.logs.importing import import_logs
 from quadmimic.evaluation.viewing import fly_along, write_log
 from quadmimic.physics.rotations import frame, to_world
-from quadmimic.simulation.flight import aviary_rows
 
 
 @pytest.fixture(scope="module")

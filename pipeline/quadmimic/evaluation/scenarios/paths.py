@@ -1,6 +1,7 @@
 """Moving targets: the lemniscate, phase planes, and flights through disturbed air."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,33 +9,61 @@ from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases
 from quadmimic.evaluation.scenarios.sensing import disturb
 from quadmimic.evaluation.scenarios.steps import HOVER_SECONDS, STEP
+from quadmimic.physics.airframe import GRAVITY
+from quadmimic.physics.allocation import Allocator
 from quadmimic.physics.plant import Plant
 from quadmimic.simulation import signals
 from quadmimic.simulation.flight import AXES, FlightRecord, resting_at
 
 LEMNISCATE_FREQUENCIES = (0.1, 0.2, 0.3)  # Hz
+LEMNISCATE_LAG = 0.05  # s
 LAPS = 3
+FAST_RADIUS, FAST_SECONDS, FAST_EASING = 1.5, 12.0, 2.0  # m, s and s
+FAST_SHARE, FAST_ACCELERATION = 0.5, 12.0  # of the level acceleration that the airframe can hold; and m/s², at most
 
 
 def with_velocity(rig: Rig, targets: np.ndarray) -> np.ndarray:
-    targets[:, 4:] = np.gradient(targets[:, :3], 1 / rig.rate, axis=0, edge_order=2)
-    return targets
+    """Position and velocity alone, as the paper gives them. A controller that wants more must difference it."""
+    return signals.with_derivatives(targets[:, :4], rig.rate)[:, : targets.shape[1]]
 
 
-def fly_lemniscates(rig: Rig, frequencies: tuple[float, ...], plant: Plant | None = None) -> Outcome:
+def fly_lemniscates(
+    rig: Rig, frequencies: tuple[float, ...], plant: Plant | None = None, cases: Sequence[str] = ()
+) -> Outcome:
     targets = rig.hold(LAPS / min(frequencies), np.zeros(len(frequencies)), 0.0, 2.0, 0.0)
     for drone, frequency in enumerate(frequencies):
         targets[:, :2, drone] = signals.lemniscate(rig.times(LAPS / min(frequencies)), 1.0, frequency).T
     flights = rig.fly(with_velocity(rig, targets), plant=plant)
     outcome = Outcome({})
     for drone, frequency in enumerate(frequencies):
-        case, lap = f"{frequency:g}Hz", round(rig.rate / frequency)
+        case, lap = cases[drone] if cases else f"{frequency:g}Hz", round(rig.rate / frequency)
         its = flights.only(drone, LAPS * lap)
         outcome.scores.update(score_cases(its, [case], lambda _: {"RMSE": metrics.rms(its.distance[lap:])}))  # noqa: B023
         outcome.targets[case] = (its.targets[:lap, 0, 0], its.targets[:lap, 1, 0])
         if "RMSE" in outcome.scores[case]:
             outcome.curves[case] = (its.states[lap:, 0, 0], its.states[lap:, 1, 0])
     return outcome
+
+
+def _lemniscates(rig: Rig) -> Outcome:
+    lags = np.array([rig.airframe.motor_lag] * len(LEMNISCATE_FREQUENCIES) + [LEMNISCATE_LAG])
+    cases = [*(f"{each:g}Hz" for each in LEMNISCATE_FREQUENCIES), "0.2Hz_lagged"]
+    return fly_lemniscates(rig, (*LEMNISCATE_FREQUENCIES, 0.2), Plant(rig.airframe, motor_lag=lags), cases)
+
+
+def _fast_path(rig: Rig) -> Outcome:
+    """A saddle around a circle, eased into, whose greatest acceleration takes a set share of the spare thrust."""
+    lift = Allocator.of(rig.airframe).lift
+    acceleration = min(FAST_ACCELERATION, FAST_SHARE * GRAVITY * math.sqrt(lift**2 - 1))
+    turn_rate, times = math.sqrt(acceleration / FAST_RADIUS), rig.times(FAST_SECONDS)
+    angle = turn_rate * (times - FAST_EASING * np.tanh(times / FAST_EASING))
+    pose = FAST_RADIUS * np.array([np.sin(angle), 1 - np.cos(angle), 0.08 * np.sin(2 * angle), 0 * angle])
+    pose[2] += 2.0
+    pose[3] = 0.5 * angle + 0.15 * np.sin(angle)
+    flights, scored = rig.fly(signals.with_derivatives(pose.T[..., None], rig.rate)), times > 2 * FAST_EASING
+    errors = {"RMSE": metrics.rms(flights.distance[scored]), "yaw_RMSE": metrics.rms(flights.errors[scored, 3])}
+    curves = {"distance (m)": (times, flights.distance[:, 0]), "yaw (rad)": (times, flights.errors[:, 3, 0])}
+    return Outcome(score_cases(flights, ["saddle"], lambda _: errors), curves)
 
 
 def _phase_planes(rig: Rig) -> Outcome:
@@ -98,11 +127,22 @@ lemniscate = Scenario(
     "lemniscate",
     "Lemniscate",
     "Equation 20 with a = 1 m, at 2 m, from rest at its centre, with the target's velocity given (4.3.5). "
-    "Top speeds are 0.9, 1.8 and 2.7 m/s. RMSE and figure are of laps two and three.",
-    lambda rig: fly_lemniscates(rig, LEMNISCATE_FREQUENCIES),
+    "Top speeds are 0.9, 1.8 and 2.7 m/s. RMSE and figure are of laps two and three. The lagged case has "
+    "50 ms of motor lag, which the controller is not told.",
+    _lemniscates,
     ("RMSE",),
     ("x (m)", "y (m)"),
     headline=("0.2Hz", "RMSE"),
+)
+fast_path = Scenario(
+    "fast_path",
+    "Fast path",
+    f"A saddle around a circle of {FAST_RADIUS:g} m with turning yaw, at half the level acceleration that the airframe "
+    "can hold. The target's velocity, acceleration, jerk and yaw rate are all given.",
+    _fast_path,
+    ("RMSE", "yaw_RMSE"),
+    ("time (s)", "error"),
+    headline=("saddle", "RMSE"),
 )
 downwash = Scenario(
     "downwash",

@@ -1,17 +1,22 @@
 """Drones that are not their airframe, and starts that are not a hover."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases
 from quadmimic.physics.plant import Plant
 from quadmimic.simulation.flight import FlightRecord, resting_at
-from quadmimic.simulation.randomisation import Envelope, upset_starts
+from quadmimic.simulation.randomisation import Draws, Envelope, upset_starts
 
 SECONDS, SCORED_SECONDS = 10.0, 2.0
 HELD = 0.05  # m
 MOVE = (0.4, -0.3, 2.0, 0.3)
-ENVELOPE_DRAWS, RECOVERY_DRAWS = 200, 100
+ENVELOPE_DRAWS, FIELD_DRAWS, RECOVERY_DRAWS = 200, 100, 100
+DEGREE = np.pi / 180
+DRIFTS, DRIFT_SECONDS = (0.005, DEGREE, 0.04, 0.0), 0.3  # of position, attitude, velocity and rates, in SI
+GYRO_NOISE, POSITION_AGE, CENTRE_OFFSET = 0.05, 0.02, 0.1  # rad/s; s at most; and of the arm, at most
 LAGS = np.arange(1, 21) * 0.01  # s
 DELAYS = np.arange(1, 7) / 48  # s
 MASS_FACTORS = 1 + np.arange(1, 21) * 0.05
@@ -34,18 +39,41 @@ def _rate(name: str, flights: FlightRecord, distance: np.ndarray) -> Outcome:
     low, high = metrics.wilson_interval(int(held.sum()), len(held))
     scores = {
         name: held.mean(), f"{name}_low": low, f"{name}_high": high, "median_error": np.median(distance),
-        "share_crashed": flights.crashed.mean(),
+        "share_crashed": flights.crashed.mean(), "draws": len(held),
     }  # fmt: skip
     curve = (np.arange(1, len(held) + 1) / len(held), np.log10(np.clip(np.sort(distance), 1e-4, 10)))
     return Outcome({"all": scores}, {"final distance, draws sorted": curve})
 
 
+def weather(rng: np.random.Generator, draws: Draws, steps: int) -> dict[str, np.ndarray]:
+    """The drawn wind and sensor noise, as events of a course."""
+    drones = len(draws.mass_factor)
+    return {
+        "pushes": np.broadcast_to(np.pad(draws.wind, ((0, 4), (0, 0))), (steps, 6, drones)),
+        "sensor_errors": rng.standard_normal((steps, 12, drones), np.float32) * np.array(draws.noise, np.float32),
+    }
+
+
 def _envelope(rig: Rig) -> Outcome:
-    rng, steps = rig.rng(), len(rig.times(SECONDS))
-    draws = Envelope().draw(rng, rig.airframe, np.ones(ENVELOPE_DRAWS))
-    pushes = np.broadcast_to(np.pad(draws.wind, ((0, 4), (0, 0))), (steps, 6, ENVELOPE_DRAWS))
-    noise = rng.standard_normal((steps, 12, ENVELOPE_DRAWS), np.float32) * np.float32(draws.noise)
-    return _rate("held", *_fly_move(rig, ENVELOPE_DRAWS, draws.plant(rig.airframe), pushes=pushes, sensor_errors=noise))
+    draws = Envelope().draw(rng := rig.rng(), rig.airframe, np.ones(ENVELOPE_DRAWS))
+    events = weather(rng, draws, len(rig.times(SECONDS)))
+    return _rate("held", *_fly_move(rig, ENVELOPE_DRAWS, draws.plant(rig.airframe), **events))
+
+
+def _field(rig: Rig) -> Outcome:
+    draws = Envelope().draw(rng := rig.rng(), rig.airframe, np.ones(FIELD_DRAWS))
+    draws = draws._replace(noise=(*draws.noise[:9], *np.full((3, FIELD_DRAWS), GYRO_NOISE)))
+    events = weather(rng, draws, len(rig.times(SECONDS)))
+    kept, drift = np.exp(-1 / (DRIFT_SECONDS * rig.rate)), rng.standard_normal((12, FIELD_DRAWS))
+    bias = np.repeat([0, DEGREE, 0, 0], 3)[:, None] * rng.uniform(-1, 1, (12, FIELD_DRAWS))
+    for errors in events["sensor_errors"]:
+        drift = kept * drift + np.sqrt(1 - kept**2) * rng.standard_normal(drift.shape)
+        errors += np.repeat(DRIFTS, 3)[:, None] * drift + bias
+    offset = CENTRE_OFFSET * np.hypot(*np.transpose(rig.airframe.rotors)).mean() * rng.random(FIELD_DRAWS)
+    bearing = rng.uniform(0, 2 * np.pi, FIELD_DRAWS)
+    plant = replace(draws.plant(rig.airframe), centre=(offset * np.cos(bearing), offset * np.sin(bearing)))
+    ages = rng.uniform(0, POSITION_AGE, FIELD_DRAWS)
+    return _rate("held", *_fly_move(rig, FIELD_DRAWS, plant, position_age=ages, **events))
 
 
 def _margins(rig: Rig) -> Outcome:
@@ -95,6 +123,17 @@ envelope = Scenario(
     ("held", "held_low", "held_high", "median_error", "share_crashed"),
     ("share of draws", _DISTANCE),
     headline=("all", "held"),
+)
+field = Scenario(
+    "field",
+    "Field",
+    f"{FIELD_DRAWS} draws of the envelope with the centre of mass off by up to a tenth of the arm, seen through an "
+    "estimator like a real Crazyflie's. Position, attitude and velocity drift by 5 mm, 1° and 0.04 m/s; attitude has a "
+    "bias of up to 1°; position is up to 20 ms old; and the gyro has 0.05 rad/s of noise.",
+    _field,
+    ("held", "held_low", "held_high", "median_error", "share_crashed"),
+    ("share of draws", _DISTANCE),
+    headline=("all", "median_error"),
 )
 margins = Scenario(
     "margins",

@@ -71,7 +71,7 @@ class MotorFailure(Task):
         drone = twin.step(xp, plant, world.drone, self.rpm(action), self.rate, Push(torque=world.torque))
         state = drone.state
         # An accelerometer and a gyro feel the first; a model of the motors' lag gives the second.
-        felt, expected = rotor_effort(plant, drone.speeds), rotor_effort(self.plant, drone.speeds)
+        felt, expected = rotor_effort(plant, drone.motors.speeds), rotor_effort(self.plant, drone.motors.speeds)
         thrust, roll, pitch, yaw = (a - b for a, b in zip(felt, expected, strict=True))
         shortfall = (thrust, *add((roll, pitch, yaw), world.torque))
 

@@ -69,7 +69,7 @@ class Rate(Task):
         drone = twin.launch(self.plant, joint, old_frame=False, speeds=world.speeds)
         drone = twin.step(xp, self.plant, drone, self.rpm(action), self.rate)  # the joint takes the forces
         rates, aim = drone.state.body_rates, self.target(xp, world)
-        after = world._replace(rates=rates, speeds=drone.speeds, steps=world.steps + 1.0, action=action)
+        after = world._replace(rates=rates, speeds=drone.motors.speeds, steps=world.steps + 1.0, action=action)
         gyro = add(add(rates, GYRO_BIAS), multiply(GYRO_NOISE, (noise[0], noise[1], noise[2])))
         error = subtract(self.target(xp, after), gyro)
 

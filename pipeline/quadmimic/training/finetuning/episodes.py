@@ -1,158 +1,228 @@
 """The endless supply of flights that fine-tuning learns from, one segment at a time."""
 
-import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadmimic.physics.airframe import GRAVITY, Airframe
-from quadmimic.simulation.flight import FlightRecord, resting_at
-from quadmimic.simulation.randomisation import Draws, upset_starts
-from quadmimic.training.finetuning.settings import Finetuning
+from quadmimic.maths import ARRAYS, Number, wrap_angle
+from quadmimic.maths.tracing import leaves, map_leaves
+from quadmimic.physics.rotations import frame, heading
+from quadmimic.physics.state import Reference, State
+from quadmimic.simulation.random_airframes import log_uniform
+from quadmimic.training.finetuning.flights import HOVERS, PATHS, STEPS, UPSETS, VELOCITIES, Aircraft, Flight, Mission
 
-STEPS, PATHS, UPSETS = range(3)
-RESTART_CHANCE = 0.22  # a segment; so most flights are short and a few are long
-HOLD_CHANCE = 0.25  # that a segment brings no new step
+RESTART_CHANCE = 0.17  # a segment; so most flights are short and a few are long
+STEP_INTERVAL, MAX_STEP_CHANCE = 1.7, 0.75  # s between steps, about; and in one segment
 STEP_SCALES = (0.1, 0.8)  # m or rad: errors are divided by the step's size, kept within these
-PATH_SCALE, PATH_TIME_WEIGHT, PATH_EFFORT = 0.2, 0.15, 0.15
+PATH_SCALE, PATH_TIME_WEIGHT = 0.1, 0.6
 LONGEST_TIME_WEIGHT = 0.8  # s
-HARMONICS = 4
-SPARE = 0.85  # of the airframe's thrust that a task may count on
-CRUISE_SPEED = 2.5  # m/s; under the features' limit, past which all speeds look alike
-ASTRAY = 6.0  # m further from the target than at the segment's start
+CRUISE_SPEED = 3.0  # m/s
+ARRIVED, ASTRAY = 0.3, 6.0  # m from the target; and further from it than at the segment's start
+DRIFT = np.repeat([0.005, 0.015, 0.04, 0.0], 3)[:, None] * np.sqrt(2)  # amplitudes, as `Moment.sensor_errors`
+WEAK_YAW = 10.0  # rad/s²
+POOL = 40  # batches of flights that are drawn at once
+
+
+class Stakes(NamedTuple):
+    """What matters to each drone over a segment. Every number is `[drones]`."""
+
+    restart: Number  # 1 where a new flight begins
+    follows: Number  # 1 where only velocity is asked for, and the target's position is the drone's own
+    error_scale: Number  # m or rad
+    direction: tuple[Number, ...]  # of the step in x, y, z and yaw
+    importance: Number  # of the errors
+    steerable: Number  # from 0 to 1, as the rotors are able to hold the heading
+    effort_weight: Number
+    calm: Number  # 1 where there is no reason to rock
+    upright: Number  # 1 where there is none to lean far
+    lowest: Number  # m: the height below which the drone is sinking
+    fastest: Number  # m/s: the speed, beside the target's, above which it is speeding
+    period: Number  # s
 
 
 class Segment(NamedTuple):
-    """Single-precision arrays, with drones on the last axis."""
+    """Single-precision arrays, with drones on the last axis. `Episodes.unpack` names the rows of `table`."""
 
-    restart: Any  # 1 where a new flight begins
-    start: Any  # [13, drones], for those
-    draws: Draws
-    targets: Any  # [steps, 7, drones]
-    periods: Any  # [steps, drones]: the length of each control period, in nominal ones
-    time_weights: Any  # [steps, drones], s since the step
-    error_scale: Any  # m or rad
-    direction: Any  # [4, drones]: of the step, as a unit vector; zero where there is none
-    importance: Any  # of the errors
-    effort_weight: Any
-    lowest: Any  # m: the height below which the drone is sinking
-    fastest: Any  # m/s: the speed, beside the target's, above which it is speeding
+    table: Any  # [numbers, drones]
+    references: Any  # [steps, 16, drones], as the controller is given them
+    goals: Any  # [steps, 7, drones], as they are meant
+    drifts: Any  # [steps, 12, drones], of the sensors
+    periods: Any  # [steps, drones], s
+    time_weights: Any  # [steps, drones], s since the step; negative while the drone is held
     seed: Any  # [2] int32, of the sensors' noise
+
+
+def pack(nest: Any, drones: int) -> np.ndarray:
+    """[numbers, drones]. One array crosses into compiled code far faster than a hundred."""
+    values = list(leaves(nest))
+    table = np.empty((len(values), drones), np.float32)
+    for row, each in enumerate(values):
+        table[row] = each
+    return table
+
+
+def unpack(template: Any, rows: Any) -> Any:
+    remaining = iter(rows)
+    return map_leaves(lambda _: next(remaining), template)
 
 
 class Episodes:
     """A batch of flights, each restarted now and then with a new task and a new drone."""
 
-    def __init__(self, settings: Finetuning, airframe: Airframe, rate: int, seed: tuple[int, ...]) -> None:
-        self._settings, self._airframe, self._rate = settings, airframe, rate
-        self.rng = np.random.default_rng(seed)
-        self._times = np.arange(max(2, round(settings.segment * rate)))[:, None] / rate
-        self._flights: dict[str, np.ndarray] = {}
-        self._start_distance = np.zeros(settings.batch)
+    def __init__(
+        self, draw: Callable[[np.random.Generator, int, float], Flight], batch: int, steps: int, seed: tuple[int, ...]
+    ) -> None:
+        self._draw, self._batch, self._steps, self._rng = draw, batch, steps, np.random.default_rng(seed)
+        self._template = draw(self._rng, 1, 0.0)
+        self._aircraft_rows = len(list(leaves(self._template.aircraft)))
+        self._table, self._pool = pack(self._template, batch), np.empty((0, 0))
+        self._start_distance = np.zeros(batch)
+
+    def unpack(self, rows: Any) -> tuple[Aircraft, Stakes]:
+        return unpack(
+            (self._template.aircraft, Stakes._make([0.0] * len(Stakes._fields))._replace(direction=(0.0,) * 4)), rows
+        )
 
     def next(self, states: np.ndarray | None, difficulty: float) -> Segment:
         """The segment that follows `states` [13, drones]. `difficulty` runs from 0 to 1."""
-        rng, count = self.rng, self._settings.batch
-        fresh = self._new_flights(difficulty)
-        if states is None:
-            restart, flights, states = np.ones(count, bool), fresh, fresh["start"]
-        else:
-            distance = np.linalg.norm(self._flights["goal"][:3] - states[:3], axis=0)
-            restart = (rng.random(count) < RESTART_CHANCE) | ~(distance < self._start_distance + ASTRAY)
-            flights = {name: np.where(restart, fresh[name], self._flights[name]) for name in fresh}
-            states = np.where(restart, fresh["start"], states)
-        self._flights, on_path = flights, flights["task"] == PATHS
-        tumbling = restart & (flights["task"] == UPSETS)
+        restart = self._restart(states, difficulty)
+        aircraft, mission = unpack(self._template, self._table)  # views, so that changes to them are kept
+        state = State.of(np.where(restart, aircraft.start.flat(), 0.0 if states is None else states))
+        tumbling = restart & (mission.task == UPSETS)
+        self._take_steps(mission, state, ~tumbling, difficulty)
 
-        def errors() -> np.ndarray:
-            return FlightRecord(self._airframe, self._rate, states[None], flights["goal"][None], states[None]).errors[0]
+        due = np.arange(self._steps + 1)[:, None]  # a law of one rate acts at the first call after a command is due
+        edges = (np.ceil(due * mission.call_rate) / mission.call_rate * mission.period).astype(np.float32)
+        times = mission.clock + edges[:-1]
+        mission.clock[:] += edges[-1]
+        goals = _goals(mission, times)
+        size = np.linalg.norm(_errors(mission, goals[0, :4], state), axis=0)
+        self._start_distance, self._last_goals = size, goals[-1]
 
-        arrived = np.linalg.norm(errors(), axis=0) < 0.3
-        stepping = ~on_path & ~tumbling & arrived & (rng.random(count) > HOLD_CHANCE)
-        flights["goal"] = flights["goal"] + stepping * self._steps(difficulty)
-        flights["clock"] = np.where(stepping, 0.0, flights["clock"])
-        error = errors()
-        size = np.linalg.norm(error, axis=0)
-        self._start_distance = size
-
-        periods = self._periods(flights["call_rate"])
-        times = flights["clock"] + (np.cumsum(periods, axis=0) - periods) / self._rate
-        targets = self._targets(flights, times)
-        flights["clock"] = flights["clock"] + periods.sum(axis=0) / self._rate
-        scale = np.where(tumbling, STEP_SCALES[1], np.clip(size, *STEP_SCALES))
-        # A long way is long whatever the controller does, and would drown what it can do about short ones.
-        importance = np.where(on_path, 1.0, np.clip(0.35 / (size + 1e-9), 0.04, 1.0))
-        importance = np.where(tumbling, 0.2, importance)
-        segment = Segment(
-            restart, states, Draws(*(flights[name] for name in Draws._fields)), targets, periods,
-            np.where(on_path, PATH_TIME_WEIGHT, np.minimum(times, LONGEST_TIME_WEIGHT)),
-            np.where(on_path, PATH_SCALE, scale),
-            stepping * error / (size + 1e-9),
-            importance,
-            np.where(on_path, PATH_EFFORT, np.sqrt(0.2 / scale) * importance),
-            np.minimum(states[2], targets[:, 2].min(axis=0)) - np.where(tumbling, 1.5, 0.15),
-            np.where(tumbling, 2.0, 1.0) * CRUISE_SPEED,
-            None,
+        stakes = _stakes(aircraft, mission, state, goals, size, restart, tumbling)
+        weights = np.where(
+            mission.task == PATHS,
+            PATH_TIME_WEIGHT * np.minimum(times / 2, 1) ** 2,
+            np.minimum(times, LONGEST_TIME_WEIGHT),
+        )
+        return Segment(
+            np.vstack([self._table[: self._aircraft_rows], pack(stakes, self._batch)]),
+            self._as_given(mission, goals, times), goals[:, :7], self._drifts(mission, times), np.diff(edges, axis=0),
+            np.float32(np.where(times < 0, -1, weights)), self._rng.integers(2**31, size=2, dtype=np.int32),
         )  # fmt: skip
-        single = (Draws(*map(np.float32, x)) if isinstance(x, Draws) else np.float32(x) for x in segment[:-1])
-        return Segment._make((*single, rng.integers(2**31, size=2, dtype=np.int32)))
 
-    def _new_flights(self, difficulty: float) -> dict[str, np.ndarray]:
-        rng, count, tasks = self.rng, self._settings.batch, self._settings.tasks
-        shares = np.array([tasks.steps, tasks.paths, tasks.upsets])
-        task = rng.choice(3, count, p=shares / shares.sum())
+    def _restart(self, states: np.ndarray | None, difficulty: float) -> np.ndarray:
+        restart = np.ones(self._batch, bool)
+        if states is not None:
+            mission = unpack(self._template, self._table).mission
+            distance = np.linalg.norm(_errors(mission, self._last_goals[:4], State.of(states)), axis=0)
+            restart = (self._rng.random(self._batch) < RESTART_CHANCE) | ~(distance < self._start_distance + ASTRAY)
+        if not self._pool.size:
+            count = POOL * self._batch
+            self._pool = pack(self._draw(self._rng, count, difficulty), count)
+        # A whole batch is used up each time, so that every controller meets the same flights.
+        self._table[:, restart], self._pool = self._pool[:, : self._batch][:, restart], self._pool[:, self._batch :]
+        return restart
 
-        level = resting_at(0.0, 0.0, 0.0, np.zeros(count))
-        upset = upset_starts(rng, count, max_speed=3.5, max_spin=6.0)
-        upset[6] = np.abs(upset[6])
-        upset = level + difficulty * (upset - level)
-        upset[3:7] /= np.linalg.norm(upset[3:7], axis=0)
-
-        frequency = math.tau * np.exp(rng.uniform(np.log(0.1), np.log(1.3), (HARMONICS, 3, count)))
-        # Neither a path nor a payload may ask for more thrust than the airframe has.
-        lift = (self._airframe.max_rpm / self._airframe.hover_rpm) ** 2
-        reach = min(tasks.path_acceleration, SPARE * GRAVITY * math.sqrt(lift**2 - 1))
-        budget = reach * difficulty * rng.uniform(0.1, 1, count) * np.array([[1], [1], [0.3]])
-        acceleration = budget * rng.dirichlet(np.ones(HARMONICS), (3, count)).transpose(2, 0, 1)
-        amplitude = np.minimum(acceleration / frequency**2, 2.0 / frequency)  # at most 2 m/s each
-        randomised = rng.random(count) < tasks.randomised
-        uneven = rng.random(count) < tasks.uneven_calls
-        draws = self._settings.envelope.draw(rng, self._airframe, randomised * difficulty)
-        heaviest = np.maximum(1.0, SPARE**2 * lift * draws.speed_factor**2)
-        return {
-            "task": task,
-            "start": np.where(task == UPSETS, upset, level),
-            "goal": np.zeros((4, count)),
-            "clock": np.zeros(count),
-            "frequency": frequency,
-            "amplitude": amplitude * (task == PATHS),
-            "phase": rng.uniform(0, math.tau, frequency.shape),
-            "call_rate": np.where(uneven, rng.uniform(1.0, 2.0, count) ** 1.5, 1.0),
-            **draws._replace(mass_factor=np.minimum(draws.mass_factor, heaviest))._asdict(),
-        }
-
-    def _steps(self, difficulty: float) -> np.ndarray:
-        """[4, drones]: mostly on one axis and of everyday size, sometimes on all, or far."""
-        rng, count = self.rng, self._settings.batch
+    def _take_steps(self, mission: Mission, state: State, ready: np.ndarray, difficulty: float) -> None:
+        """Mostly on one axis and of everyday size, sometimes on all, or far. A new velocity often reverses the old."""
+        rng, count, goal = self._rng, self._batch, np.array(mission.goal)
         axis = rng.choice(4, count, p=[0.35, 0.2, 0.2, 0.25])  # level, vertical, yaw, all
-        moved = np.array([axis == 0, axis == 0, axis == 1, axis == 2]) | (axis == 3)
-        direction = rng.standard_normal((4, count)) * moved
-        everyday = np.exp(rng.uniform(np.log(0.07), np.log(0.5), count))
-        far = np.exp(rng.uniform(np.log(0.5), np.log(0.5 + 20 * difficulty**3), count))
-        return direction / np.linalg.norm(direction, axis=0) * np.where(rng.random(count) < 0.13, far, everyday)
+        direction = rng.standard_normal((4, count)) * (
+            np.array([axis == 0, axis == 0, axis == 1, axis == 2]) | (axis == 3)
+        )
+        direction /= np.linalg.norm(direction, axis=0)
+        far = log_uniform(rng, (0.5, 0.51 + 20 * difficulty**3), count)
+        step = direction * np.where(rng.random(count) < 0.13, far, log_uniform(rng, (0.07, 0.5), count))
+        velocity = rng.uniform(-1, 1, (4, count)) * [[1.5], [1.5], [0.4], [0]] * rng.random(count)
+        velocity = np.where((rng.random(count) < 0.5) & goal.any(axis=0), -goal, velocity)
+        step = np.where(mission.task == VELOCITIES, velocity - goal, step)
 
-    def _periods(self, call_rate: np.ndarray) -> np.ndarray:
-        """NNControl acts at the first call after a command is due. `call_rate` is in calls a period."""
-        due = np.arange(len(self._times) + 1)[:, None]
-        return np.diff(np.ceil(due * call_rate) / call_rate, axis=0)
+        arrived = np.linalg.norm(_errors(mission, goal, state), axis=0) < ARRIVED
+        chance = np.minimum(self._steps * mission.period / STEP_INTERVAL, MAX_STEP_CHANCE)
+        stepping = ready & arrived & ((rng.random(count) < chance) | (mission.clock < 0))
+        stepping &= np.isin(mission.task, (STEPS, UPSETS, VELOCITIES))
+        error = _errors(mission, goal + step, state)
+        for row, unit, change, along in zip(mission.goal, mission.direction, step, error, strict=True):
+            row[stepping] += change[stepping]
+            unit[stepping] = (along / (np.linalg.norm(error, axis=0) + 1e-9))[stepping]
+        mission.clock[stepping] = np.minimum(mission.clock[stepping], 0.0)
 
-    @staticmethod
-    def _targets(flights: dict[str, np.ndarray], times: np.ndarray) -> np.ndarray:
-        targets = np.zeros((len(times), 7, times.shape[1]), np.float32)
-        targets[:, :4] = flights["goal"]
-        moving = flights["task"] == PATHS
-        frequency, amplitude, phase = (np.float32(flights[x][..., moving]) for x in ("frequency", "amplitude", "phase"))
-        angle = frequency * np.float32(times[:, None, None, moving]) + phase
-        targets[:, :3, moving] = (amplitude * (np.sin(angle) - np.sin(phase))).sum(axis=1)
-        targets[:, 4:, moving] = (amplitude * frequency * np.cos(angle)).sum(axis=1)
-        return targets
+    def _as_given(self, mission: Mission, goals: np.ndarray, times: np.ndarray) -> np.ndarray:
+        given = goals.copy()
+        wanted = Reference.of(given.swapaxes(0, 1))
+        for order, vector in enumerate((wanted.velocity, wanted.acceleration, wanted.jerk), start=1):
+            for component in vector:
+                component *= mission.derivatives >= order
+        for drone in np.flatnonzero(mission.setpoint_period):
+            ticks = np.floor(times[:, drone] / mission.setpoint_period[drone])
+            given[..., drone] = given[np.searchsorted(ticks, ticks), :, drone]
+        noise = self._rng.standard_normal((3, self._steps + 1, 1), np.float32) * mission.target_noise
+        for position, velocity, errors in zip(wanted.position, wanted.velocity, noise, strict=True):
+            position += errors[1:]
+            velocity += np.diff(errors, axis=0) / mission.period
+        return given
+
+    def _drifts(self, mission: Mission, times: np.ndarray) -> np.ndarray:
+        """Slow sinusoids, whose frequencies and phases are borrowed from the path's."""
+        drifts, drifting = np.zeros((self._steps, 12, self._batch), np.float32), mission.drift > 0
+        frequency, _, phase = (np.array(each)[:3, :, drifting].reshape(12, -1) for each in mission.path)
+        drifts[..., drifting] = DRIFT * mission.drift[drifting] * np.sin(frequency * times[:, None, drifting] + phase)
+        return drifts
+
+
+def _errors(mission: Mission, goal: np.ndarray, state: State) -> np.ndarray:
+    """[4, drones]"""
+    linear = np.where(
+        mission.task == VELOCITIES, np.subtract(mission.goal[:3], state.velocity), goal[:3] - state.position
+    )
+    return np.array([*linear, wrap_angle(ARRAYS, goal[3] - heading(ARRAYS, frame(state.quaternion)))])
+
+
+def _goals(mission: Mission, times: np.ndarray) -> np.ndarray:
+    """[steps, 16, drones]"""
+    frequency, amplitude, phase = map(np.array, mission.path)
+    moving = amplitude.any(axis=(0, 1))
+    frequency, amplitude, phase = frequency[..., moving], amplitude[..., moving], phase[..., moving]
+    angle = frequency * times[:, None, None, moving] + phase
+    sine, cosine = amplitude * np.sin(angle), amplitude * frequency * np.cos(angle)
+    motion = np.zeros((4, 4, *times.shape), np.float32)  # by derivative, then axis
+    terms = (sine - amplitude * np.sin(phase), cosine, -(frequency**2) * sine, -(frequency**2) * cosine)
+    motion[..., moving] = np.array([each.sum(axis=1).swapaxes(0, 1) for each in terms])
+    follows = mission.task == VELOCITIES
+    motion[0] += (np.array(mission.goal) * ~follows)[:, None]
+    motion[1] += (np.array(mission.goal) * follows)[:, None]
+    (*position, yaw), (*velocity, yaw_rate), (*acceleration, _), (*jerk, _) = motion
+    yaw, still = wrap_angle(ARRAYS, yaw + mission.spin * times), np.zeros_like(yaw)
+    wanted = Reference(position, yaw, velocity, (still, still), yaw_rate + mission.spin, acceleration, jerk)
+    return np.stack(wanted.flat(), axis=1)
+
+
+def _stakes(
+    aircraft: Aircraft,
+    mission: Mission,
+    state: State,
+    goals: np.ndarray,
+    size: np.ndarray,
+    restart: np.ndarray,
+    tumbling: np.ndarray,
+) -> Stakes:
+    on_path, follows = mission.task == PATHS, mission.task == VELOCITIES
+    yaw_authority = aircraft.knowledge.allocator.authority[2] * aircraft.draws.twist_factor
+    rough = (mission.target_noise > 0) | (mission.setpoint_period > 0)
+    scale = np.where(on_path, PATH_SCALE, np.where(tumbling, STEP_SCALES[1], np.clip(size, *STEP_SCALES)))
+    # A long way is long whatever the controller does, and would drown what it can do about short ones.
+    importance = np.where(on_path, 1.0, np.where(tumbling, 0.2, np.clip(0.35 / (size + 1e-9), 0.04, 1.0)))
+    importance *= np.where(mission.setpoint_period > 0, 0.05, np.where(rough | follows | (mission.drift > 0), 0.4, 1.0))
+    lowest = np.minimum(state.position[2], goals[:, 2].min(axis=0)) - np.where(tumbling, 1.5, 0.15)
+    return Stakes(
+        restart, follows, scale, mission.direction, importance,
+        steerable=yaw_authority / (yaw_authority + WEAK_YAW),
+        effort_weight=np.where(on_path, 0.15, np.sqrt(0.2 / scale) * importance),
+        calm=(mission.task == HOVERS) * np.where(rough, 3.0, 1.0),
+        upright=~on_path & ~tumbling,
+        lowest=np.where(follows, -1e3, lowest),
+        fastest=np.where(tumbling, 2.0, 1.0) * CRUISE_SPEED,
+        period=mission.period,
+    )  # fmt: skip

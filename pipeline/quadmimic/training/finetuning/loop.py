@@ -1,95 +1,163 @@
-"""The fine-tuning loop: Adam on the rollout's gradients, keeping whatever flies best in validation."""
+"""The fine-tuning loop: SOAP on the rollout's gradients, keeping whatever flies best in validation."""
 
 import math
-from dataclasses import dataclass
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from quadmimic.base.checkpoints import Shelf
-from quadmimic.maths.tensors import compiled, keras, tf
+from quadmimic.base.progress import progress
+from quadmimic.maths.tensors import compiled
 from quadmimic.training.finetuning.episodes import Episodes
-from quadmimic.training.finetuning.rollout import at_rest, compile_rollout, probe
+from quadmimic.training.finetuning.flights import Flight, draw_flights
+from quadmimic.training.finetuning.objective import Term
+from quadmimic.training.finetuning.rollout import Rollout
 from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.finetuning.students import Student
-from quadmimic.training.fit import cosine_schedule
+from quadmimic.training.soap import Soap
 
-ROUNDS = 20  # each ends in a validation and a checkpoint
-VALIDATION_SEGMENTS = 20
+ROUNDS, SHORTEST_ROUND = 12, 50  # each ends in a validation and a checkpoint; and in updates
+VALIDATION_SEGMENTS = 32
 TRAINING, VALIDATION = 1, 2  # streams of random numbers
+WARM_UP = 50  # updates
+GRADIENT_CLIP = 1.0
+RATES_EVERY = 4  # updates, of a student that gives both levels of command
+Scores = dict[str, float]
 
 
 @dataclass(frozen=True)
 class Improvement:
     content: bytes | None  # the new file; None where nothing beat the input
-    history: list[dict[str, float]]  # the objective's terms in validation, from the input's on
+    history: list[Scores]  # the objective's terms in validation, from the input's on
 
     @property
-    def before(self) -> dict[str, float]:
+    def before(self) -> Scores:
         return self.history[0]
 
     @property
-    def after(self) -> dict[str, float]:
+    def after(self) -> Scores:
         return min(self.history, key=lambda entry: entry["total"])
 
 
-def improve(student: Student, settings: Finetuning, shelf: Shelf | None = None) -> Improvement:
-    shelf = shelf or Shelf()
-    rollout = compile_rollout(student, settings)
-    optimizer = keras.optimizers.Adam(beta_2=0.99, global_clipnorm=1.0)
-    optimizer.build(student.variables)
+@dataclass
+class _Stream:
+    """Flights at one level of command, segment after segment."""
+
+    rollout: Rollout
+    episodes: Episodes
+    carried: Any = None
+    states: np.ndarray | None = None
+
+    def fly(self, difficulty: float, probing: bool = False) -> Any:
+        flying = self.rollout.probe if probing else self.rollout
+        result = flying(self.carried, self.episodes.next(self.states, difficulty))
+        self.carried, self.states = result.carried, result.carried.numpy()[:13]
+        return result
+
+
+@dataclass
+class Trainer:
+    student: Student
+    settings: Finetuning
+    own_terms: dict[str, Term] = field(default_factory=dict)
+    learns: bool = True
+
+    def __post_init__(self) -> None:
+        student, names = self.student, self._episodes(()).unpack
+        self._rollouts = {
+            output: Rollout(student, self.settings, output, names, self.own_terms, self.learns)
+            for output in student.outputs
+        }
+
+    def streams(self, *seed: int) -> list[_Stream]:
+        """In the order in which they take turns."""
+        streams = [_Stream(each, self._episodes((*seed, index))) for index, each in enumerate(self._rollouts.values())]
+        return streams if len(streams) == 1 else [streams[0]] * (RATES_EVERY - 1) + [streams[1]]
+
+    def validate(self, updates: int) -> Scores:
+        streams, means = self.streams(VALIDATION), defaultdict[str, float](float)
+        for index in range(VALIDATION_SEGMENTS):
+            for name, value in streams[index % len(streams)].fly(1.0).terms.items():
+                means[name] += float(value) / VALIDATION_SEGMENTS
+        total = sum(means.values())
+        return {"updates": updates, "total": total if math.isfinite(total) else math.inf, **means}
+
+    def _episodes(self, seed: tuple[int, ...]) -> Episodes:
+        settings, student = self.settings, self.student
+        # A law is called unevenly only where it has one rate, and at other rates only where it has not.
+        unused = {"uneven_calls": 0.0} if student.any_rate else {"other_rates": 0.0}
+        settings = replace(settings, tasks=settings.tasks.overridden(unused))
+
+        def draw(rng: np.random.Generator, count: int, difficulty: float) -> Flight:
+            return draw_flights(rng, count, settings, student.airframe, student.rate, difficulty)
+
+        steps = max(2, round(settings.segment * student.rate))
+        return Episodes(draw, settings.batch, steps, (settings.seed, *seed))
+
+
+def improve(
+    trainer: Trainer,
+    shelf: Shelf | None = None,
+    rival: Student | None = None,
+    keep: Callable[[bytes], object] = lambda content: None,
+    began: float | None = None,
+) -> Improvement:
+    """`rival` is the input, where the student does not start as it. `keep` gets the best file so far."""
+    student, settings, shelf = trainer.student, trainer.settings, shelf or Shelf()
+    deadline = (began or time.monotonic()) + (60 * settings.minutes or math.inf)
+    optimizer = Soap(student.variables, GRADIENT_CLIP)
     saved = [*student.variables, *optimizer.variables]
 
     @compiled
     def descend(gradients: list, learning_rate: Any) -> None:
-        optimizer.learning_rate.assign(learning_rate)
-        optimizer.apply([tf.where(tf.math.is_finite(each), each, 0.0) for each in gradients])
+        optimizer.apply(student.masked(gradients), learning_rate)
+        student.constrain()
 
-    def fly(stream: tuple[int, ...], updates: range, learn: bool) -> dict[str, float]:
-        episodes = Episodes(settings, student.airframe, student.rate, (settings.seed, *stream))
-        carried, states, log = None, None, []
-        for update in updates:
-            difficulty = min(1.0, 0.1 + update / (settings.ramp * student.updates + 1)) if learn else 1.0
-            segment = episodes.next(states, difficulty)
-            flying = partial(probe, student, rollout) if learn and not student.differentiable else rollout
-            carried, final, terms, gradients = flying(carried or at_rest(student, segment), segment)
-            states = final.numpy()
-            if learn:
-                descend(gradients, np.float32(cosine_schedule(student.learning_rate, update, student.updates)))
-                bar.update()
-            log.append(terms)
-        means = {name: float(np.mean([terms[name] for terms in log[-VALIDATION_SEGMENTS:]])) for name in log[0]}
-        total = sum(means.values())
-        return {"total": total if math.isfinite(total) else math.inf, **means}
-
-    def validate(done: int) -> dict[str, float]:
-        return {"updates": done, **fly((VALIDATION,), range(VALIDATION_SEGMENTS), learn=False)}
-
-    if progress := shelf.get("progress"):
-        history, arrays = progress
-        _assign(saved, arrays[: len(saved)])
-        best = arrays[len(saved) :]
+    content: bytes | None = None
+    if stored := shelf.get("progress"):
+        (history, done), (best, *arrays) = stored
+        _assign(saved, arrays)
+        if content := best.tobytes() or None:
+            keep(content)
     else:
-        history, best = [validate(0)], _values(student.variables)
+        history, done = [(replace(trainer, student=rival, learns=False) if rival else trainer).validate(0)], 0.0
         student.limber_up()
 
-    length = math.ceil(student.updates / min(ROUNDS, math.ceil(student.updates / 50)))
-    with tqdm(total=student.updates, initial=history[-1]["updates"], unit="update", disable=None) as bar:
-        for first in range(history[-1]["updates"], student.updates, length):
-            updates = range(first, min(first + length, student.updates))
-            fly((TRAINING, first), updates, learn=True)
-            history.append(validate(updates.stop))
+    rounds = min(ROUNDS, math.ceil(student.updates / SHORTEST_ROUND))
+    update = history[-1]["updates"]
+    if math.isfinite(deadline) and (stored or rival):
+        trainer.validate(0)  # compiles, so that the clock below times only learning
+    share_done = partial(_share_done, done, time.monotonic(), deadline, student.updates)
+    with progress(total=student.updates, initial=update, unit="update") as bar:
+        while done < 1:
+            streams, until = trainer.streams(TRAINING, update), (math.floor(done * rounds + 1e-6) + 1) / rounds
+            while done < until - 1e-9:
+                difficulty = min(1.0, 0.1 + done / settings.ramp) if settings.ramp else 1.0
+                result = streams[update % len(streams)].fly(difficulty, probing=not student.differentiable)
+                warmth = min(1.0, (update + 1) / min(WARM_UP, student.updates / 10))
+                descend(result.gradients, np.float32(student.learning_rate * warmth * (1 - done)))
+                if student.differentiable:  # probes have no covariance worth following
+                    optimizer.refresh()
+                update += 1
+                done = share_done(update)
+                bar.update()
+            history.append(trainer.validate(update))
             if history[-1]["total"] < min(entry["total"] for entry in history[:-1]):
-                best = _values(student.variables)
-            shelf.put("progress", history, [*_values(saved), *best])
+                keep(content := student.file({"recipe": settings.as_table(), "history": history}))
+            shelf.put("progress", (history, done), [np.frombuffer(content or b"", np.uint8), *_values(saved)])
             bar.set_postfix({name: f"{value:.3g}" for name, value in history[-1].items() if name != "updates"})
+    return Improvement(content, history)
 
-    _assign(student.variables, best)
-    improved = min(entry["total"] for entry in history) < history[0]["total"]
-    record = {"recipe": settings.as_table(), "history": history}
-    return Improvement(student.file(record) if improved else None, history)
+
+def _share_done(at_start: float, start: float, deadline: float, updates: int, update: int) -> float:
+    """Of the updates or of the time, whichever runs out first."""
+    by_time = at_start + (1 - at_start) * (time.monotonic() - start) / max(deadline - start, 1e-9)
+    return min(1.0, max(update / updates, by_time))
 
 
 def _values(variables: list) -> list[np.ndarray]:

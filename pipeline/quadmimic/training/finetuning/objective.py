@@ -1,13 +1,28 @@
-"""What fine-tuning minimises: named terms, each a mean over the steps and drones of a segment."""
+"""What fine-tuning minimises: named terms, each a mean over the steps of a segment, for every drone."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from quadmimic.maths import wrap_angle
+from quadmimic.maths import length, subtract, wrap_angle
 from quadmimic.maths.tensors import TENSORS, tf
 from quadmimic.physics.rotations import frame
-from quadmimic.physics.state import State
-from quadmimic.training.finetuning.episodes import Segment
+from quadmimic.physics.state import Reference, State
+from quadmimic.training.finetuning.episodes import Stakes
 from quadmimic.training.finetuning.settings import Objective
+
+KNEE = 0.25  # a drone's loss counts by its logarithm above this, so that hard flights do not drown the rest
+UPRIGHT = 0.5  # cosine of the lean
+
+
+class Flown(NamedTuple):
+    """A segment of flight, as a user's loss term sees it. Every number is a `[steps, drones]` tensor."""
+
+    state: State
+    reference: Reference  # position, yaw and velocity
+    speeds: tuple[Any, ...]  # each rotor's command, over hover speed
+
+
+Term = Callable[[Flown], Any]  # to a tensor whose last axis is the drones
 
 
 def _soft_abs(value: Any, knee: float) -> Any:
@@ -15,33 +30,47 @@ def _soft_abs(value: Any, knee: float) -> Any:
     return tf.sqrt(value * value + knee * knee) - knee
 
 
-def terms(weights: Objective, segment: Segment, states: Any, commands: Any) -> dict[str, Any]:
-    """The weighted terms, from `states` [steps, 13, drones] and `commands` [steps, rotors, drones].
-
-    Commands are fractions of hover speed, less 1.
-    """
-    state = State.of(tf.unstack(states, axis=1))
+def terms(weights: Objective, own: dict[str, Term], stakes: Stakes, time_weights: Any, flown: Flown) -> dict[str, Any]:
+    """The weighted terms, each `[drones]`."""
+    state, goal = flown.state, flown.reference
     forward, _, up = frame(state.quaternion)
     # Heading means little to a drone on its side, and its gradient there is unbounded.
     upright = tf.stop_gradient(tf.clip_by_value(2 * up[2] - 0.4, 0.0, 1.0))
-    yaw = tf.atan2(forward[1], tf.where(upright > 0, forward[0], 1.0))
-    yaw_error = upright * wrap_angle(TENSORS, segment.targets[:, 3] - yaw)
-    errors = tf.concat([segment.targets[:, :3] - states[:, :3], yaw_error[:, None]], axis=1) / segment.error_scale
+    yaw_error = upright * wrap_angle(TENSORS, goal.yaw - tf.atan2(forward[1], tf.where(upright > 0, forward[0], 1.0)))
+    lagging = subtract(goal.velocity, state.velocity)
+    linear = tf.where(stakes.follows > 0, tf.stack(lagging), tf.stack(subtract(goal.position, state.position)))
+    direction, axes = tf.stack(stakes.direction)[:, None], tf.constant(weights.axes)[:, None, None]
+    # A radian of yaw matters less than a metre, unless yaw is what stepped.
+    yaw_error *= (weights.heading + (1.0 - weights.heading) * direction[3] ** 2) * (0.1 + 0.9 * stakes.steerable)
+    errors = tf.concat([linear, yaw_error[None]], axis=0) / stakes.error_scale
 
     # The stepped axis sets the weight of the whole flight, so that coupling into others is never cheap.
-    emphasis = 1.0 + tf.reduce_sum((tf.constant(weights.axes)[:, None] - 1.0) * segment.direction**2, axis=0)
-    emphasis *= segment.importance
-    size = tf.sqrt(tf.reduce_sum(errors * errors, axis=1) + 1e-12)
-    past = tf.nn.relu(-tf.reduce_sum(errors * segment.direction, axis=1))
-    speed = tf.sqrt(tf.reduce_sum(tf.square(states[:, 7:10] - segment.targets[:, 4:]), axis=1) + 1e-12)
+    emphasis = stakes.importance * (1.0 + tf.reduce_sum((axes - 1.0) * direction**2, axis=0))
+    size = tf.sqrt(tf.reduce_sum(errors * errors, axis=0) + 1e-12)
+    past = tf.nn.relu(-tf.reduce_sum(errors * direction, axis=0))
+    changes = tf.stack(flown.speeds) - 1.0
+    jumps = tf.pad(changes[:, 1:] - changes[:, :-1], [[0, 0], [1, 0], [0, 0]])
     per_step = {
-        "error": emphasis * segment.time_weights * 2 * _soft_abs(size, 1.0),
-        "settling": emphasis * segment.time_weights * _soft_abs(size, 0.005),
+        "error": emphasis * time_weights * 2 * _soft_abs(size, 1.0),
+        "settling": emphasis * time_weights * _soft_abs(size, 0.005),
         "overshoot": emphasis * _soft_abs(past, 0.001),
-        "effort": segment.effort_weight * tf.reduce_mean(_soft_abs(commands, 0.002), axis=1),
-        "smoothness": tf.reduce_mean(tf.square(commands[1:] - commands[:-1]), axis=1),
-        "tilt": tf.nn.relu(0.5 - up[2]),
-        "sinking": _soft_abs(tf.nn.relu(segment.lowest - state.position[2]), 0.3),
-        "speeding": _soft_abs(tf.nn.relu(speed - segment.fastest), 0.3),
+        "effort": stakes.effort_weight * tf.reduce_mean(_soft_abs(changes, 0.002), axis=0),
+        "smoothness": tf.reduce_mean(_soft_abs(jumps, 0.005), axis=0),
+        "rocking": stakes.calm * time_weights * length(TENSORS, (*state.body_rates[:2], 0.02)),
+        "tilt": (0.1 + stakes.upright) * tf.nn.relu(UPRIGHT - up[2]),
+        "sinking": _soft_abs(tf.nn.relu(stakes.lowest - state.position[2]), 0.3),
+        "speeding": _soft_abs(tf.nn.relu(length(TENSORS, lagging) - stakes.fastest), 0.3),
     }
-    return {name: getattr(weights, name) * tf.reduce_mean(values) for name, values in per_step.items()}
+    free = tf.cast(time_weights >= 0, tf.float32)
+    ours = {name: getattr(weights, name) * tf.reduce_mean(free * each, axis=0) for name, each in per_step.items()}
+    return ours | {
+        name: tf.reduce_mean(tf.reshape(term(flown), [-1, *free.shape[1:]]), axis=0) for name, term in own.items()
+    }
+
+
+def total(each_drone: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The loss of the batch, and each term's share of it."""
+    losses = tf.add_n(list(each_drone.values()))
+    softened = KNEE * tf.math.asinh(losses / KNEE)
+    shrink = tf.stop_gradient(tf.math.divide_no_nan(softened, losses))
+    return tf.reduce_mean(softened), {name: tf.reduce_mean(shrink * each) for name, each in each_drone.items()}

@@ -6,7 +6,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
 from quadmimic.simulation.randomisation import Envelope
 
-EXTRA_FEATURES = ("last_command", "target_acceleration")
+EXTRA_FEATURES = ("last_command", "target_acceleration", "derivatives")
 
 
 @dataclass(frozen=True)
@@ -17,40 +17,56 @@ class Objective(Settings):
     settling: float = option(0.3, "time-weighted absolute error, which removes the last millimetres")
     overshoot: float = option(1.0, "going past a step's target")
     effort: float = option(0.2, "distance of the commands from hover, as in Q")
-    smoothness: float = option(0.05, "squared change of the commands")
-    tilt: float = option(0.05, "leaning past 60°")
+    smoothness: float = option(0.3, "change of the commands from step to step")
+    rocking: float = option(0.02, "rolling and pitching in a hover")
+    tilt: float = option(0.5, "leaning past 60°")
     sinking: float = option(0.3, "dropping below both the start and the target")
     speeding: float = option(0.6, "nearing a far target faster than the drone can see or stop")
     memory: float = option(0.5, "an LSTM's memory not fading by itself")
     axes: tuple[float, float, float, float] = option((1.0, 1.0, 3.0, 3.0), "of x, y, z and yaw, in the first three")
+    heading: float = option(0.3, "of yaw's error beside the position's, where yaw did not step", 0, 1)
 
 
 @dataclass(frozen=True)
 class Tasks(Settings):
-    steps: float = option(0.6, "share of flights that take steps of every size")
-    paths: float = option(0.25, "share that follow smooth, fast paths")
-    upsets: float = option(0.15, "share that start tumbling at any attitude")
+    steps: float = option(0.38, "share of flights that take steps of every size")
+    paths: float = option(0.36, "share that follow smooth, fast paths")
+    upsets: float = option(0.08, "share that start tumbling at any attitude")
+    hovers: float = option(0.13, "share that hover")
+    velocities: float = option(0.05, "share that are given a velocity and no position")
     path_acceleration: float = option(16.0, "m/s², about the most that a path asks for", 0, 100)
+    rough_targets: float = option(0.45, "share of hovers whose target is noisy, or moves and is held at 10 Hz", 0, 1)
+    pinned: float = option(0.12, "share of steps that start on the ground or in a hand", 0, 1)
     uneven_calls: float = option(0.1, "share whose controller is called at a rate that is no multiple of its own", 0, 1)
-    randomised: float = option(0.85, "share whose drone is drawn from the envelope", 0, 1)
+    other_rates: float = option(0.3, "share at any rate from 25 Hz, for a controller that has none of its own", 0, 1)
+    other_airframes: float = option(0.0, "share on a random airframe; any above 0 makes a model for all", 0, 1)
+    randomised: float = option(0.85, "share whose drone is drawn from the envelope; the next three are of these", 0, 1)
+    long_delays: float = option(0.12, "share whose commands are up to 45 ms late", 0, 1)
+    draggy: float = option(0.35, "share with another drag than the simulator's", 0, 1)
+    drifting: float = option(0.1, "share whose estimate of the state drifts", 0, 1)
 
     def check(self) -> None:
-        if self.steps + self.paths + self.upsets == 0:
-            raise QuadmimicError("One of steps, paths and upsets must be above 0.")
+        if self.steps + self.paths + self.upsets + self.hovers + self.velocities == 0:
+            raise QuadmimicError("One of steps, paths, upsets, hovers and velocities must be above 0.")
 
 
 @dataclass(frozen=True)
 class Finetuning(Settings):
     seed: int = option(0, "of the flights", high=2**31 - 1)
-    updates: int = option(8000, "gradient steps", 1, 1e7)
-    gain_updates: int = option(4000, "steps when the model is DSLPID, by paired random probes", 1, 1e7)
+    updates: int = option(2000, "gradient steps", 1, 1e7)
+    gain_updates: int = option(2000, "steps when there is no network, but only gains", 1, 1e7)
+    minutes: float = option(0.0, "in which to finish, with fewer updates if need be; 0 is no limit", 0, 1e5)
     batch: int = option(64, "drones that fly at once", 4, 4096)
     segment: float = option(1.5, "s of flight behind each gradient; the state carries on", 0.1, 10)
-    learning_rate: float = option(0.003, "of Adam, at its peak", 1e-7, 1)
-    ramp: float = option(0.25, "share of the updates over which tasks and envelope widen", 0, 1)
+    learning_rate: float = option(0.003, "at its peak", 1e-7, 1)
+    ramp: float = option(0.1, "share of the updates over which tasks and envelope widen", 0, 1)
+    mount: bool = option(True, "put an imitation's layers on top of the geometric law; false trains it as it is")
+    add_network: bool = option(False, "put a new network on top of the geometric controller")
     # Not last_command: a network that hears itself may be stable only in flight, and a replay of its log diverges.
-    widen: tuple[str, ...] = option(("target_acceleration",), "features to add", choices=EXTRA_FEATURES)
+    widen: tuple[str, ...] = option(
+        ("target_acceleration",), "features to add to an imitation that is not mounted", choices=EXTRA_FEATURES
+    )
     from_scratch: bool = option(False, "keep the model's shape and draw new weights")
     objective: Objective = option(Objective(), "")
     tasks: Tasks = option(Tasks(), "")
-    envelope: Envelope = option(Envelope(inertia=0.15), "")
+    envelope: Envelope = option(Envelope(inertia=0.2, near_stated_lag=0.5), "")

@@ -1,107 +1,157 @@
-"""What fine-tuning can improve: a network's weights, or DSLPID's gains."""
+"""What fine-tuning can improve: the geometric law with or without a network on top, or DSLPID's gains."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from quadmimic.architectures import keras_models
-from quadmimic.architectures.keras_models import TENSOR_ROWS, tensor_layers
-from quadmimic.control import dslpid
+from quadmimic.control import corrections, dslpid
 from quadmimic.control.dslpid_control import PidTuning
-from quadmimic.control.model import Design, Model, Scales
-from quadmimic.control.policy import Policy
-from quadmimic.maths.tensors import TENSORS, as_tensors, keras, tf
+from quadmimic.control.geometric import Geometric
+from quadmimic.control.law import Law
+from quadmimic.control.model import Design
+from quadmimic.control.policy import CorrectingPolicy
+from quadmimic.control.schedule import Descriptors, GeometricGains, Knowledge, schedule_toml
+from quadmimic.maths import Number
+from quadmimic.maths.tensors import TENSORS, keras, tf
 from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.rotations import euler_angles, frame
-from quadmimic.physics.state import State
+from quadmimic.physics.state import LEVELS
 from quadmimic.training.finetuning.settings import Finetuning
 
-# Sizes in hard flying, which Adam's equal steps on every weight need the inputs and outputs to be in.
-FEATURE_SIZES = {
-    "error": 0.15, "velocity_error": 0.6, "up": 0.4, "yaw": 0.15, "rate_error": 4.0, "integral": 0.08,
-    "target_acceleration": 6.0, "last": 1.5,
-}  # fmt: skip
-COMMAND_SIZE = 0.15  # of hover speed
-LINEAR_RANGE_GROWTH, STARTING_GAIN = 8.0, 0.35
-FADING = 0.2  # the most of a network's memory that should outlast a second
+SCHEDULE_PACE = 2.0  # its logarithms move this much further in an update than a network's weights
+LONGEST_FORGETTING = 3.0  # bias of a new LSTM's forget gates, at most, so that some units remember for a second
 
 
-class Student(Protocol):
+class Student(ABC):
     airframe: Airframe
     rate: int
     variables: list
     updates: int
     learning_rate: float
-    differentiable: bool
+    outputs: tuple[str, ...] = ("rpm",)
+    differentiable, any_rate = True, False
+
+    @abstractmethod
+    def rest(self) -> Any:
+        """One drone's memory at the start of a flight."""
+
+    @abstractmethod
+    def law(self, knowledge: Knowledge, output: str, period: Number) -> Law:
+        """At the present variables, for a batch of drones."""
+
+    @abstractmethod
+    def file(self, record: dict[str, Any]) -> bytes: ...
 
     def limber_up(self) -> None:
         """The first move, after the input has been scored and before any gradient."""
 
-    def rest(self, start: State, batch: int) -> Any:
-        """The controller's memory at the start of a flight, as tensors with drones on the first axis."""
+    def masked(self, gradients: list) -> list:
+        """Without the parts that may not be learnt."""
+        return gradients
 
-    def pilot(self) -> Any:
-        """`(memory, state, target) -> (rpm, memory)` at the present variables."""
+    def constrain(self) -> None:
+        """Undo what an update did to those parts."""
 
     def persistence(self) -> Any:
         """How far the controller's memory is from fading by itself; zero where it fades."""
+        return tf.constant(0.0)
 
-    def file(self, record: dict[str, Any]) -> bytes: ...
 
+class GeometricStudent(Student):
+    """The gains' schedule. For one airframe it learns only their values, and keeps the slopes."""
 
-class NetworkStudent:
-    differentiable = True
+    any_rate = True
 
-    def __init__(self, model: Model, settings: Finetuning) -> None:
-        self.design = _agile_design(model.design, settings.widen)
-        self.airframe, self.rate = self.design.airframe, self.design.rate
-        self.updates, self.learning_rate = settings.updates, settings.learning_rate
-        original = keras_models.from_bytes(model.content)
-        self.model = keras_models.reshaped(original, len(self.design.features.names), settings.seed)
-        if settings.from_scratch:
-            self.model.layers[-1].kernel.assign(0.1 * self.model.layers[-1].kernel)  # so that it starts near hover
-        else:
-            self.model.set_weights(_same_behaviour(original, model.design, self.design))
-        self.variables = self.model.trainable_variables
-        self._saturates = not settings.from_scratch and "finetuning" not in model.design.provenance
+    def __init__(
+        self, schedule: np.ndarray, airframe: Airframe, rate: int, outputs: tuple[str, ...], settings: Finetuning
+    ) -> None:
+        self.airframe, self.rate, self.outputs, self._start = airframe, rate, outputs, schedule
+        self.updates, self.learning_rate = settings.gain_updates, 3 * settings.learning_rate
+        learnt = schedule.shape[-1] if settings.tasks.other_airframes else 1
+        self._changes = {name: tf.Variable(tf.zeros((schedule.shape[1], learnt))) for name in outputs}
+        self.variables = list(self._changes.values())
 
-    def limber_up(self) -> None:
-        """Shrink the first layer and grow the last, which keeps the shape of the response to small errors.
+    def rest(self) -> Any:
+        return Geometric.for_airframe(self.airframe, self._start, "rpm").rest()
 
-        An imitation saturates as early as DSLPID's torque limit does, and its rate loop is near instability.
-        Gradients from there lead into chatter; with a lower gain and room to be linear in, they do not.
-        """
-        if self._saturates:
-            self.model.weights[0].assign(self.model.weights[0] / LINEAR_RANGE_GROWTH)
-            for last in self.model.layers[-1].weights:
-                last.assign(last * LINEAR_RANGE_GROWTH * STARTING_GAIN)
+    def law(self, knowledge: Knowledge, output: str, period: Number) -> Any:
+        """The gains are worked out once a segment, where a flying law does it for each new period."""
+        descriptors: Descriptors = knowledge.describe(TENSORS, period)
+        gains = GeometricGains(
+            *tf.unstack(tf.exp(self._table(output) @ tf.stack([tf.ones_like(period), *descriptors])))
+        )
+        return Geometric(knowledge, output, lambda xp, dt: (gains, descriptors))
 
-    def rest(self, start: State, batch: int) -> Any:
-        memory = Policy(self.design, tensor_layers(self.model)).rest((batch,))
-        layers = tf.nest.map_structure(tf.constant, memory.layers)
-        return as_tensors(memory._replace(layers=()), batch)._replace(layers=layers)
-
-    def pilot(self) -> Any:
-        policy = Policy(self.design, tensor_layers(self.model))
-        return lambda memory, state, target: policy.step(TENSORS, TENSOR_ROWS, memory, state, target)
-
-    def persistence(self) -> Any:
-        """Memory that grows unless the drone answers turns rounding into rpm when a flight is replayed."""
-        total = tf.constant(0.0)
-        for layer in self.model.layers:
-            if isinstance(layer, keras.layers.LSTM):
-                # At hover every gate is ½, so a step multiplies the cell by this matrix.
-                step = 0.5 * tf.eye(layer.units) + 0.25 * tf.split(layer.cell.recurrent_kernel, 4, axis=1)[2]
-                total += tf.nn.relu(_log_spectral_radius(step) - np.log(FADING) / self.rate)
-        return total
+    def schedule(self) -> np.ndarray:
+        return np.array([self._table(output) for output in LEVELS], float)
 
     def file(self, record: dict[str, Any]) -> bytes:
-        design = replace(self.design, provenance={**self.design.provenance, "finetuning": record})
+        return (
+            f"# The geometric controller's gains, from `quadmimic finetune`.\n{schedule_toml(self.schedule())}".encode()
+        )
+
+    def _table(self, output: str) -> Any:
+        start = tf.constant(self._start[list(LEVELS).index(output)], tf.float32)
+        if output not in self._changes:
+            return start
+        change = SCHEDULE_PACE * self._changes[output]
+        return start + tf.pad(change, [[0, 0], [0, start.shape[1] - change.shape[1]]])
+
+
+class CorrectingStudent(GeometricStudent):
+    """A network on top of the geometric law, and that law's schedule with it."""
+
+    def __init__(self, design: Design, model: Any, settings: Finetuning) -> None:
+        assert design.schedule is not None
+        super().__init__(design.schedule, design.airframe, design.rate, design.outputs, settings)
+        self.design, self.model = design, model
+        self.updates, self.learning_rate = settings.updates, settings.learning_rate
+        # Biases stay at zero, or no error would give a correction.
+        self.variables = [*(each for each in model.trainable_variables if each.ndim > 1), *self.variables]
+        self._mask = _context_mask(model)
+
+    def rest(self) -> Any:
+        geometric = Geometric.for_airframe(self.airframe, self._start, "rpm")
+        return CorrectingPolicy(geometric, keras_models.tensor_layers(self.model)).rest()
+
+    def law(self, knowledge: Knowledge, output: str, period: Number) -> Law:
+        return CorrectingPolicy(super().law(knowledge, output, period), keras_models.tensor_layers(self.model))
+
+    def masked(self, gradients: list) -> list:
+        return [gradients[0] * self._mask, *gradients[1:]]
+
+    def constrain(self) -> None:
+        self.variables[0].assign(self.variables[0] * self._mask)
+
+    def file(self, record: dict[str, Any]) -> bytes:
+        provenance = {**self.design.provenance, "finetuning": record}
+        design = replace(self.design, schedule=self.schedule(), provenance=provenance)
         return design.attach(keras_models.to_bytes(self.model))
 
 
-class GainsStudent:
+def start_silent(model: Any, rng: np.random.Generator) -> None:
+    """Make a network with the corrections' inputs one that corrects nothing yet."""
+    first, *_, last = (each for each in model.weights if each.ndim > 1)
+    kernel = first.numpy() * _context_mask(model)
+    if isinstance(model.layers[0], keras.layers.LSTM):
+        units = model.layers[0].units
+        kernel[corrections.INPUTS.index("one"), units : 2 * units] = rng.uniform(-1, LONGEST_FORGETTING, units)
+    first.assign(kernel)
+    for weight in (last, *(each for each in model.weights if each.ndim == 1)):
+        weight.assign(np.zeros(weight.shape))
+
+
+def _context_mask(model: Any) -> np.ndarray:
+    """Of the first kernel: the context reaches an LSTM's gates and not its candidate, and no other layer at all."""
+    mask = np.ones(model.weights[0].shape, np.float32)
+    context = mask[..., len(corrections.SIGNALS) :, :]
+    (np.split(context, 4, axis=-1)[2] if isinstance(model.layers[0], keras.layers.LSTM) else context)[:] = 0
+    return mask
+
+
+class PidStudent(Student):
     """Learns the logarithm of each gain, with x and y alike so that heading does not matter."""
 
     differentiable = False  # a PID that chatters or tumbles has gradients, but they are noise
@@ -110,56 +160,17 @@ class GainsStudent:
     def __init__(self, tuning: PidTuning, airframe: Airframe, rate: int, settings: Finetuning) -> None:
         self.airframe, self.rate, self._tuning = airframe, rate, tuning
         self.updates, self.learning_rate = settings.gain_updates, 0.04
-        self.variables = [keras.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype="float32")]
+        self.variables = [tf.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype=tf.float32)]
 
-    def limber_up(self) -> None:
-        """Gains have nothing to loosen."""
+    def rest(self) -> Any:
+        return dslpid.PidMemory()
 
-    def rest(self, start: State, batch: int) -> Any:
-        return as_tensors(dslpid.PidMemory(angles=euler_angles(TENSORS, frame(start.quaternion))), batch)
-
-    def pilot(self) -> Any:
+    def law(self, knowledge: Knowledge, output: str, period: Number) -> Law:
         gains = dslpid.Gains(*((row[0], row[0], row[1]) for row in tf.unstack(tf.exp(self.variables[0]))))
-        pid = dslpid.Pid.for_airframe(self.airframe, gains, self._tuning.limits)
-        return lambda memory, state, target: pid.step(TENSORS, memory, state, target, 1 / self.rate)
-
-    def persistence(self) -> Any:
-        return tf.constant(0.0)
+        return dslpid.Pid.for_airframe(self.airframe, gains, self._tuning.limits)
 
     def file(self, record: dict[str, Any]) -> bytes:
         values = np.exp(self.variables[0].numpy())[:, [0, 0, 1]]
         gains = {name: [float(f"{x:.4g}") for x in row] for name, row in zip(dslpid.Gains._fields, values, strict=True)}
         tuning = self._tuning.overridden({**gains, "limited": True})
         return f"# DSLPID's gains from `quadmimic finetune`, at {self.rate} Hz.\n{tuning.toml()}".encode()
-
-
-def _log_spectral_radius(matrix: Any) -> Any:
-    """By Gelfand's formula at the 256th power, which XLA can differentiate."""
-    total = 0.0
-    for squarings in range(8):
-        norm = tf.norm(matrix)
-        total, matrix = total + tf.math.log(norm) / 2**squarings, (matrix / norm) @ (matrix / norm)
-    return total + tf.math.log(tf.norm(matrix)) / 2**8
-
-
-def _agile_design(design: Design, widen: tuple[str, ...]) -> Design:
-    features = design.features.overridden(dict.fromkeys(widen, True))
-    sizes = np.array([FEATURE_SIZES[name.rpartition("_")[0]] for name in features.names])
-    airframe = design.airframe
-    mixing = COMMAND_SIZE * airframe.hover_rpm * airframe.mixer.T
-    return replace(design, features=features, scales=Scales(0 * sizes, sizes, design.scales.output_offset, mixing))
-
-
-def _same_behaviour(model: Any, old: Design, new: Design) -> list[np.ndarray]:
-    """The weights that, under the new features and scales, give the commands that `model` gave."""
-    # Both mixings are the airframe's mixer with a scale on each row.
-    shrink = np.linalg.norm(old.scales.output_mixing, axis=1) / np.linalg.norm(new.scales.output_mixing, axis=1)
-    weights = model.get_weights()
-    first = np.zeros((*weights[0].shape[:-2], len(new.features.names), weights[0].shape[-1]))
-    units = np.ones(len(old.features.names))
-    if old.features.last_command:
-        units[-4:] = shrink
-    rows = [new.features.names.index(name) for name in old.features.names]
-    first[..., rows, :] = weights[0] * (new.scales.input_scale[rows] / (old.scales.input_scale * units))[:, None]
-    last = len(model.layers[-1].weights)
-    return [first, *weights[1:-last], *(each * shrink for each in weights[-last:])]

@@ -1,0 +1,124 @@
+"""The contract that every controller keeps inside the package, and the stages that wrap any law."""
+
+import math
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from quadmimic.maths import FLOATS, ZERO, Maths, Number, Vector, add, limit_length, scale, subtract
+from quadmimic.maths.compiled import Compiled
+from quadmimic.maths.tracing import map_leaves
+from quadmimic.physics.state import Command, Reference, State
+
+PLAUSIBLE_ACCELERATION = 20.0  # m/s², of a reference
+FEW_DRONES = 8  # up to here, floats a drone at a time are faster than arrays
+ON_TIME = 0.035  # of a period: a call this near one period counts as exactly one
+NEARLY_A_PERIOD, SLACK = 0.85, 0.25  # calls that slow may come this early, so that jitter skips no step
+
+
+class Law(Protocol):
+    def rest(self) -> Any:
+        """One drone's memory at the start of a flight: nested tuples of zeros, and rows of zeros."""
+
+    def step(self, xp: Maths, memory: Any, state: State, reference: Reference, dt: Number) -> tuple[Command, Any]:
+        """`dt` is the time since the last step, in s. Nothing but the result is changed."""
+
+
+def rest_for(law: Law, drones: int) -> Any:
+    """The memory of a swarm, with drones on the first axis."""
+    return map_leaves(lambda value: np.repeat(np.asarray(value)[None], drones, axis=0), law.rest())
+
+
+class Accelerated:
+    """A law as compiled code, on floats or arrays. `alike` is False where it holds a number for each drone."""
+
+    def __init__(self, law: Law, alike: bool = True, compiles: bool = True) -> None:
+        self._law, self._alike, self._compiles, self._compiled = law, alike, compiles, Compiled(law.step)
+
+    def rest(self) -> None:
+        """The memory takes its shape from the first state."""
+
+    def step(self, xp: Maths, memory: Any, state: State, reference: Reference, dt: float) -> tuple[Command, Any]:
+        if xp is FLOATS:
+            nests = (memory or self._law.rest(), state, reference)
+            return self._compiled.at(None, nests, dt)(*nests) if self._compiles else self._law.step(xp, *nests, dt)
+        drones = len(state.position[0])
+        if drones > FEW_DRONES or not self._alike:
+            nests = (memory or rest_for(self._law, drones), state, reference)
+            return self._compiled.at(drones, nests, dt)(*nests) if self._compiles else self._law.step(xp, *nests, dt)
+
+        states, references = (_rows(record.flat(), drones) for record in (state, reference))
+        commands, memories = zip(
+            *(
+                self._step_alone(its, State.of(row), Reference.of(wanted), dt)
+                for its, row, wanted in zip(memory or [None] * drones, states, references, strict=True)
+            ),
+            strict=True,
+        )
+        return commands[0].of(np.array([each.flat() for each in commands]).T), memories
+
+    def _step_alone(self, memory: Any, state: State, reference: Reference, dt: float) -> tuple[Command, Any]:
+        try:
+            return self.step(FLOATS, memory, state, reference, dt)
+        except (ArithmeticError, ValueError):  # floats raise where arrays give NaN, and one drone must not stop all
+            command, _ = self.step(FLOATS, None, State(), Reference(), dt)
+            return map_leaves(lambda _: math.nan, command), memory
+
+
+def _rows(numbers: tuple, drones: int) -> list[list[float]]:
+    table = np.empty((len(numbers), drones))
+    for column, values in enumerate(numbers):
+        table[column] = values
+    return table.T.tolist()
+
+
+class PacedMemory(NamedTuple):
+    inner: Any
+    held: Any = None  # the last command
+    clock: float = 0.0
+    travel: Vector = ZERO  # m: the reference's velocity, summed over the calls that were held
+
+
+class AtRate:
+    """A law that was made for one rate. Faster calls hold its command until the next is due; late ones step at once."""
+
+    def __init__(self, law: Law, rate: int) -> None:
+        self._law, self._rate = law, rate
+
+    def rest(self) -> PacedMemory:
+        return PacedMemory(self._law.rest())
+
+    def step(self, xp: Maths, memory: PacedMemory, state: State, reference: Reference, dt: float) -> tuple:
+        inner, held, wait, _ = memory  # in periods, until the next command is due
+        periods = dt * self._rate
+        is_late = periods > 1 + ON_TIME
+        if periods > 1 - ON_TIME:
+            periods = 1.0
+        if wait < (SLACK if periods > NEARLY_A_PERIOD else 1e-6) or is_late:
+            held, inner = self._law.step(xp, inner, state, reference, dt if is_late else 1 / self._rate)
+            wait = 1.0 if is_late else wait + 1.0
+        return held, PacedMemory(inner, held, wait - periods)
+
+
+class NoFasterThan:
+    """A law for any period from `shortest` up, in s. Faster calls hold its command until that much has passed."""
+
+    def __init__(self, law: Law, shortest: float) -> None:
+        self._law, self._shortest = law, shortest * (1 - 1e-9)
+
+    def rest(self) -> PacedMemory:
+        return PacedMemory(self._law.rest())
+
+    def step(self, xp: Maths, memory: PacedMemory, state: State, reference: Reference, dt: float) -> tuple:
+        inner, held, elapsed, travel = memory
+        if held is None or (not elapsed and dt >= self._shortest):
+            held, inner = self._law.step(xp, inner, state, reference, dt * math.ceil(self._shortest / dt))
+            return held, PacedMemory(inner, held)
+        elapsed, travel = elapsed + dt, add(travel, scale(reference.velocity, dt))
+        if elapsed < self._shortest:
+            return held, PacedMemory(inner, held, elapsed, travel)
+        # Noise that cancels over these calls would not in one sample of them. A smooth velocity passes unchanged.
+        mean = scale(travel, 1 / elapsed)
+        lead = limit_length(xp, subtract(reference.velocity, mean), PLAUSIBLE_ACCELERATION * elapsed / 2)
+        held, inner = self._law.step(xp, inner, state, reference._replace(velocity=add(mean, lead)), elapsed)
+        return held, PacedMemory(inner, held)

@@ -1,0 +1,63 @@
+"""From wanted accelerations to rotor speeds. This is all that a controller needs to know of an airframe's build."""
+
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quadmimic.maths import Maths, Number, Rotors, Vector, weighted_sum
+from quadmimic.physics.airframe import GRAVITY, AnyAirframe
+
+IDLE = 0.01  # the least load: a stopped rotor is slow to answer
+
+
+class Effort(NamedTuple):
+    thrust: Number  # m/s², along body z
+    turning: Vector  # rad/s², about the body's axes
+
+
+class Allocator(NamedTuple):
+    """A rotor's load is its thrust over what it gives in a level hover."""
+
+    level_rpm: Rotors  # at a load of 1
+    ceilings: Rotors  # each rotor's greatest load
+    effects: tuple[Rotors, ...]  # [4, rotors]: the effort of each load
+    mixing: tuple[Vector, ...]  # [rotors, 3]: load per rad/s² about each axis
+    authority: Vector  # rad/s² at which the first rotor stops, at hover
+    lift: Number  # the greatest level thrust, over the weight
+
+    @classmethod
+    def of(cls, airframe: AnyAirframe) -> "Allocator":
+        per_newton = np.array(airframe.allocation) / np.array([airframe.mass, *airframe.inertia])[:, None]
+        per_newton = np.moveaxis(per_newton, (0, 1), (-2, -1))  # [..., 4, rotors]
+        # Rows are equalised first, as roll's may be a thousand times thrust's.
+        sizes = np.linalg.norm(per_newton, axis=-1, keepdims=True)
+        inverse = np.linalg.pinv(per_newton / sizes) / sizes.swapaxes(-1, -2)
+        per_newton, inverse = (np.moveaxis(each, (-2, -1), (0, 1)) for each in (per_newton, inverse))
+        level = inverse[:, 0] * GRAVITY  # N
+        level_rpm, mixing = np.sqrt(level / airframe.thrust_coefficient), inverse[:, 1:] / level[:, None]
+        ceilings = (airframe.max_rpm / level_rpm) ** 2
+
+        def nested(values: np.ndarray) -> Any:
+            is_number = np.ndim(values) == np.ndim(airframe.mass)
+            return (values if values.ndim else float(values)) if is_number else tuple(map(nested, values))
+
+        parts = (level_rpm, ceilings, per_newton * level, mixing, 1 / np.abs(mixing).max(axis=0), ceilings.min(axis=0))
+        return cls(*map(nested, parts))
+
+    def allocate(self, xp: Maths, effort: Effort) -> Rotors:
+        """Each rotor's speed over its level speed. The collective moves to make room for the turning."""
+        turns = [weighted_sum(row, effort.turning) for row in self.mixing]
+        lowest = IDLE - reduce(xp.minimum, turns)
+        highest = reduce(xp.minimum, [ceiling - turn for ceiling, turn in zip(self.ceilings, turns, strict=True)])
+        collective = xp.clip(effort.thrust / GRAVITY, lowest, highest)
+        return tuple(xp.sqrt(xp.maximum(collective + turn, IDLE)) for turn in turns)
+
+    def effort(self, speeds: Rotors) -> Effort:
+        """Of speeds over the level ones."""
+        loads = [speed * speed for speed in speeds]
+        thrust, roll, pitch, yaw = (weighted_sum(row, loads) for row in self.effects)
+        return Effort(thrust, (roll, pitch, yaw))
+
+    def rpm(self, speeds: Rotors) -> Rotors:
+        return tuple(speed * level for speed, level in zip(speeds, self.level_rpm, strict=True))

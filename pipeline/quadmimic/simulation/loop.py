@@ -1,0 +1,45 @@
+"""The closed loop, over `Maths`: flying and fine-tuning both go round it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from quadmimic.control.law import Law
+from quadmimic.maths import Maths, Number, add, scale, subtract
+from quadmimic.physics.plant import Push
+from quadmimic.physics.rotations import normalise, spin
+from quadmimic.physics.state import Command, Reference, State
+
+Flying = TypeVar("Flying")  # a world, or the twin's drone: anything with a `state`
+
+
+class Moment(NamedTuple):
+    """What the drones are asked, and what happens to them, over one control step."""
+
+    reference: Reference
+    dt: Number  # s
+    sensor_errors: Any = None  # [12]: position, attitude, velocity and rates
+    position_age: Number = None  # s
+    command_noise: Any = None  # [rotors], rpm
+    push: Push | None = None
+
+    def measure(self, xp: Maths, state: State) -> State:
+        """The state as the sensors report it. Attitude errors are turns about the body's axes."""
+        if self.position_age is not None:
+            state = state._replace(position=subtract(state.position, scale(state.velocity, self.position_age)))
+        if self.sensor_errors is None:
+            return state
+        x, y, z, roll, pitch, yaw, vx, vy, vz, p, q, r = self.sensor_errors
+        return State(
+            add(state.position, (x, y, z)),
+            normalise(xp, spin(state.quaternion, (roll, pitch, yaw), 1.0)),
+            add(state.velocity, (vx, vy, vz)),
+            add(state.body_rates, (p, q, r)),
+        )
+
+
+def close_loop(
+    xp: Maths, law: Law, advance: Callable[[Flying, Command, Moment], Flying], flying: Any, memory: Any, moment: Moment
+) -> tuple[Flying, Any, Command]:
+    """Measure, decide, and let `advance` hold the command for one period."""
+    command, memory = law.step(xp, memory, moment.measure(xp, flying.state), moment.reference, moment.dt)
+    return advance(flying, command, moment), memory, command

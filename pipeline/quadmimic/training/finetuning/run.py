@@ -1,0 +1,133 @@
+"""`finetune`: from a controller and a recipe to a better controller on disk."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from quadmimic.base.checkpoints import shelf_for
+from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.files import HDF5, TOML, check_output, digest, write_atomically, write_output
+from quadmimic.control.catalogue import DEFAULT_RATE, load_controller
+from quadmimic.control.dslpid_control import DSLPIDControl
+from quadmimic.control.geometric_control import GeometricControl
+from quadmimic.control.interface import checked_output
+from quadmimic.control.model import Model, load_model
+from quadmimic.control.nn_control import NNControl
+from quadmimic.control.schedule import LONGEST_PERIOD, Knowledge, schedule_toml
+from quadmimic.physics.airframe import load_airframe
+from quadmimic.training.finetuning.settings import Finetuning
+from quadmimic.training.recipe import load_recipe
+
+if TYPE_CHECKING:
+    from quadmimic.training.finetuning.loop import Improvement
+
+MODELS = Path("architectures")
+MAX_RATE = 1000  # Hz
+
+
+@dataclass(frozen=True)
+class Finetuned:
+    """Stands for its file wherever a model's or a gains file's path is taken."""
+
+    path: Path
+    improvement: "Improvement"
+
+    @property
+    def model(self) -> Model:
+        return load_model(self.path)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def finetune(
+    model: Any,
+    recipe: Any = None,
+    out: str | Path | None = None,
+    *,
+    airframe: Any = None,
+    rate: int | None = None,
+    output: str = "rpm",
+    minutes: float | None = None,
+    seed: int | None = None,
+    terms: Callable | Mapping[str, Callable] | None = None,
+) -> Finetuned:
+    """Improve a model, or a classical controller's gains. The best so far, never worse in validation, is at `out`.
+
+    `terms` are losses of your own, by name: each takes a `Flown`, and returns a tensor with the drones last.
+    """
+    began = time.monotonic()
+    given = {key: value for key, value in (("minutes", minutes), ("seed", seed)) if value is not None}
+    settings = load_recipe(recipe).finetune.overridden(given)
+    own_terms = {getattr(terms, "__name__", "own"): terms} if callable(terms) else dict(terms or {})
+    if taken := own_terms.keys() & {"total", "updates", *settings.objective.as_table()}:
+        raise QuadmimicError(f"The objective already has a term called {min(taken)!r}. Give yours another name.")
+    frame = None if airframe is None else load_airframe(airframe)
+    controller = load_controller(getattr(model, "best", model), frame, rate)
+    rate = _checked_rate(controller, settings, frame, rate, checked_output(output))
+
+    makes_model = isinstance(controller, NNControl) or (
+        isinstance(controller, GeometricControl) and settings.add_network
+    )
+    suffixes = HDF5 if makes_model else TOML
+    path = check_output(out or MODELS / f"finetuned{suffixes[0]}", (model, recipe, airframe), suffixes)
+
+    from quadmimic.training.finetuning import enrolment, loop  # TensorFlow, once the input is known to be good
+
+    student, rival = enrolment.student_for(controller, settings, rate, checked_output(output))
+    original = _content(controller) if rival else student.file({"recipe": settings.as_table(), "history": []})
+    inputs = (_content(controller), controller.airframe.as_table(), rate, output)
+    with shelf_for(path, digest(*inputs, replace(settings, minutes=0.0).as_table())) as shelf:
+        if own_terms:  # there is no telling whether a function is the one that an earlier run had
+            shelf.folder = None
+        (write_atomically if path.exists() and _is_ours(path, shelf) else write_output)(path, original)
+        trainer = loop.Trainer(student, settings, own_terms)
+
+        def keep(content: bytes) -> None:
+            shelf.put("written", [digest(path.read_bytes()), digest(content)])
+            write_atomically(path, content)
+
+        return Finetuned(path, loop.improve(trainer, shelf, rival, keep, began))
+
+
+def _is_ours(path: Path, shelf: Any) -> bool:
+    """Whether the file is a checkpoint of the run that is being carried on."""
+    written = shelf.get("written")
+    return written is not None and digest(path.read_bytes()) in written[0]
+
+
+def _content(controller: Any) -> bytes:
+    if isinstance(controller, NNControl):
+        return controller.model.content
+    return (
+        controller.tuning.toml() if isinstance(controller, DSLPIDControl) else schedule_toml(controller.schedule)
+    ).encode()
+
+
+def _checked_rate(controller: Any, settings: Finetuning, airframe: Any, rate: int | None, output: str) -> int:
+    """The rate to train at, once the controller is known to suit what is asked."""
+    if type(controller) not in (NNControl, GeometricControl, DSLPIDControl):
+        raise QuadmimicError("Only a model, the geometric controller or DSLPID can be fine-tuned.")
+    if rate is not None and not 1 / LONGEST_PERIOD <= rate <= MAX_RATE:
+        raise QuadmimicError(f"The rate must be from {1 / LONGEST_PERIOD:g} to {MAX_RATE} Hz, not {rate}.")
+    design = controller.model.design if isinstance(controller, NNControl) else None
+    is_geometric = isinstance(controller, GeometricControl) or (design is not None and design.schedule is not None)
+    if design and not design.any_airframe and airframe is not None and not airframe.is_like(design.airframe):
+        raise QuadmimicError("This model keeps its airframe. For another, start from `universal`.")
+    if design and not is_geometric:
+        if rate not in (None, design.rate):
+            raise QuadmimicError("This model keeps its rate. For another, start from `universal`.")
+        if not design.streaming or design.features.kind != "errors":
+            raise QuadmimicError(
+                "A paper-recipe model cannot be fine-tuned: it runs afresh on each window or sees absolute "
+                "positions. Fine-tune a model of the default recipe."
+            )
+        if settings.mount and "finetuning" not in design.provenance:
+            Knowledge.of(design.airframe).check()
+    if not is_geometric and (output != "rpm" or settings.tasks.other_airframes):
+        raise QuadmimicError("For body rates or other airframes, start from `universal` or `geometric`.")
+    if settings.tasks.other_airframes and len(controller.airframe.rotors) != 4:
+        raise QuadmimicError("Other airframes are drawn with four rotors, and so must --airframe have.")
+    return rate or (design.rate if design else DEFAULT_RATE)
