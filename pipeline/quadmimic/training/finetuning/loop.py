@@ -25,7 +25,7 @@ ROUNDS, SHORTEST_ROUND = 12, 50  # each ends in a validation and a checkpoint; a
 VALIDATION_SEGMENTS = 32
 TRAINING, VALIDATION = 1, 2  # streams of random numbers
 WARM_UP = 50  # updates
-GRADIENT_CLIP = 1.0
+GRADIENT_CLIP = 0.15  # near the usual norm, so that a batch with a tumbling drone counts no more than another
 RATES_EVERY = 4  # updates, of a student that gives both levels of command
 Scores = dict[str, float]
 

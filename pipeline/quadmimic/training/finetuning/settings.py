@@ -23,7 +23,7 @@ class Objective(Settings):
     sinking: float = option(0.3, "dropping below both the start and the target")
     speeding: float = option(0.6, "nearing a far target faster than the drone can see or stop")
     memory: float = option(0.5, "an LSTM's memory not fading by itself")
-    axes: tuple[float, float, float, float] = option((1.0, 1.0, 3.0, 3.0), "of x, y, z and yaw, in the first three")
+    axes: tuple[float, float, float, float] = option((1.0, 1.0, 3.0, 10.0), "of x, y, z and yaw, in the first three")
     heading: float = option(0.3, "of yaw's error beside the position's, where yaw did not step", 0, 1)
 
 
