@@ -5,12 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from quadmimic.base.files import CSV, check_output, check_outputs
-from quadmimic.cli.options import FAILURE, RESULTS, SCENARIO_NAMES, add_drone, add_out, command
+from quadmimic.base.recipes import shipped_names
+from quadmimic.cli.options import FAILURE, RESULTS, SCENARIO_NAMES, add_drone, add_out, add_output, command
+from quadmimic.control.catalogue import CLASSICAL
+from quadmimic.control.model import SHIPPED_MODELS
 from quadmimic.evaluation.lineup import RIVALS
 from quadmimic.evaluation.palette import FIGURE_SUFFIXES
 from quadmimic.simulation.trajectories import NAMES
 
-CONTROLLER = "a .h5; imitation, agile or robust; dslpid, dslpid_retuned or a gains file"
+CONTROLLER = (
+    f"a .h5, a gains file, package.module:Class, or {', '.join([*shipped_names(SHIPPED_MODELS, '.h5'), *CLASSICAL])}"
+)
 
 
 def add_commands(commands: Any) -> None:
@@ -27,6 +32,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--figures", **several, type=str.lower, metavar="FORMAT", help="svg, pdf or png (default: svg)")
     parser.add_argument("--flights", action="store_true", help="also write every flight, as NumPy's .npz")
     add_drone(parser)
+    add_output(parser)
 
     parser = command(commands, "fly", fly)
     parser.add_argument("model", help=CONTROLLER)
@@ -41,6 +47,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--log", metavar="FILE", help="write each step's state, target and command: .csv")
     parser.add_argument("--video", metavar="FILE", help="film the flight, with no display: .gif or .mp4")
     add_drone(parser)
+    add_output(parser)
 
 
 def evaluate(options: Namespace) -> None:
@@ -50,7 +57,8 @@ def evaluate(options: Namespace) -> None:
 
     results = run_suite(
         options.models, options.scenario, out=options.out, airframe=options.airframe, rate=options.rate,
-        seeds=options.seeds, baselines=[] if options.baselines == ["none"] else options.baselines,
+        output=options.output, seeds=options.seeds,
+        baselines=[] if options.baselines == ["none"] else options.baselines,
         figures=options.figures or ["svg"], flights=options.flights,
     )  # fmt: skip
     for each in results.findings if options.scenario else ():
@@ -71,7 +79,7 @@ def fly(options: Namespace) -> int:
     check_outputs(outputs)
     flight = viewing.fly_along(
         options.model, options.path, options.seconds, options.seed, options.gui, options.drone, print,
-        airframe=options.airframe, rate=options.rate,
+        airframe=options.airframe, rate=options.rate, output=options.output,
     )  # fmt: skip
     if options.plot:
         viewing.write_plot(flight, f"{Path(options.model).name} along {Path(options.path).name}", options.plot)

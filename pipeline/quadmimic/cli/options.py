@@ -47,6 +47,13 @@ def add_drone(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rate", type=int, help="control rate, in Hz")
 
 
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output", default="rpm", type=str.lower, choices=("rpm", "rates"),
+        help="the command: rotor speeds, or thrust and body rates for an autopilot (default: rpm)",
+    )  # fmt: skip
+
+
 def recipe_from(options: argparse.Namespace, **sections: dict[str, Any]) -> "Recipe":
     """The recipe, with the command line's values on top where they were given."""
     from quadmimic.training.recipe import load_recipe

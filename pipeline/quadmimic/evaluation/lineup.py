@@ -1,5 +1,6 @@
 """Who flies: the user's controllers by name, each on its rig, and the baselines beside them."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -7,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.control.dslpid_control import SHIPPED_GAINS, DSLPIDControl
+from quadmimic.control.catalogue import DEFAULT_RATE, PID_GAINS, load_controller
+from quadmimic.control.interface import Controller
+from quadmimic.control.model import Model
 from quadmimic.control.nn_control import NNControl
 from quadmimic.evaluation import origins
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.physics.airframe import MIN_PHYSICS_RATE, Airframe, load_airframe
 
-DEFAULT_RATE = 48  # Hz
-RIVALS = ("dslpid_retuned", "dslpid_agile", "dslpid_robust")
+RIVALS = ("dslpid_retuned", "geometric", "geometric_agile")
 PID_PREFIX = "dslpid_"
 BEST_PID = f"{PID_PREFIX}{MIN_PHYSICS_RATE}"
 
@@ -36,6 +38,12 @@ class Lineup:
     def distinct(self) -> list[str]:
         return [name for name in self.rigs if name not in self.copies]
 
+    @property
+    def flies_any_airframe(self) -> bool:
+        """Whether one of the user's controllers does."""
+        theirs = (rig.controller for name, rig in self.rigs.items() if name not in self.baselines)
+        return any(isinstance(each, Controller) and each.for_airframe(self.first.airframe) for each in theirs)
+
     def label(self, name: str) -> str:
         """A name with those of its copies, as in "best = lstm"."""
         return " = ".join([name, *(copy for copy, original in self.copies.items() if original == name)])
@@ -55,11 +63,12 @@ def line_up(
     yours = {name: f"{name} (yours)" if name in theirs or name in stock_pids(rigs.values()) else name for name in rigs}
     rigs = {yours[name]: rig for name, rig in rigs.items()}
 
-    models = {name: rig.controller.model for name, rig in rigs.items() if type(rig.controller) is NNControl}
+    models = {name: rig.controller.model for name, rig in rigs.items() if isinstance(rig.controller, NNControl)}
+    plain = [yours[name] for name, source in sources.items() if _is_loaded_here(source) and yours[name] in models]
     originals: dict[bytes, str] = {}
-    for name in sorted(models, key=lambda name: name != "best"):
+    for name in sorted(plain, key=lambda name: name != "best"):
         originals.setdefault(models[name].content, name)
-    copies = {name: originals[model.content] for name, model in models.items() if originals[model.content] != name}
+    copies = {name: original for name in plain if (original := originals[models[name].content]) != name}
     designs = {name: model.design for name, model in models.items() if name not in copies}
     shipped = {yours[name] for name, each in sources.items() if isinstance(each, str) and not Path(each).is_file()}
     notes = origins.mixed_datasets({name: its for name, its in designs.items() if name not in shipped})
@@ -79,14 +88,16 @@ def stock_pids(rigs: Iterable[Rig]) -> list[str]:
 
 def stock_pid(name: str, like: Rig) -> Rig:
     return replace(
-        like, controller=DSLPIDControl(like.airframe), rate=_checked_rate(int(name.removeprefix(PID_PREFIX)))
+        like,
+        controller=load_controller("dslpid", like.airframe),
+        rate=_checked_rate(int(name.removeprefix(PID_PREFIX))),
     )
 
 
 def misfits(name: str, rig: Rig) -> list[str]:
     """A notice for a controller that is flown on a drone that it was not made for."""
     its = getattr(rig.controller, "airframe", None)
-    if not isinstance(its, Airframe) or its == rig.airframe:
+    if not isinstance(its, Airframe) or its.is_like(rig.airframe):
         return []
     other = "another " if its.name == rig.airframe.name else ""
     return [
@@ -100,10 +111,22 @@ def _is_stock_pid(source: Any) -> bool:
 
 
 def _baseline(source: Any, like: Rig) -> Rig:
+    """A rival commands at the level that the first controller does, unless it is a DSLPID, which has only one."""
+    is_pid = isinstance(source, str) and source.lower() in PID_GAINS
+    output = "rpm" if is_pid else getattr(like.controller, "output", "rpm")
     if _is_stock_pid(source):
         return stock_pid(source, like)
-    controller = load_controller(source, like.airframe)
-    return replace(like, controller=controller, rate=getattr(controller, "rate", None) or like.rate)
+    controller = load_controller(source, like.airframe, like.rate, output)
+    return replace(like, controller=controller, rate=_own_rate(controller) or like.rate)
+
+
+def _own_rate(controller: Any) -> int | None:
+    return controller.rate if isinstance(controller, Controller) else None
+
+
+def _is_loaded_here(source: Any) -> bool:
+    """As against an object that the user has set up."""
+    return isinstance(source, str | os.PathLike | Model | type)
 
 
 def _checked_rate(rate: int) -> int:
@@ -112,56 +135,58 @@ def _checked_rate(rate: int) -> int:
     return rate
 
 
-def load_controller(source: Any, airframe: Airframe | None = None) -> Any:
-    """A model, "dslpid", "dslpid_retuned" and the like, or a gains file. An object is its own controller."""
-    if not isinstance(source, str | Path):
-        if not all(hasattr(source, method) for method in ("reset", "computeControlFromState")):
-            raise QuadmimicError(f"{source!r} is no controller: it needs reset and computeControlFromState.")
-        return source
-    name = str(source).lower()
-    gains = {"dslpid": "stock"} | {PID_PREFIX + path.stem: path for path in SHIPPED_GAINS.glob("*.toml")}
-    if name.endswith(".toml") or name in gains:
-        return DSLPIDControl(airframe or "cf2x", gains=gains.get(name, source))
-    return NNControl(source)
-
-
 def _named(controllers: Any) -> dict[str, Any]:
+    """What `tune` returns stands for its best model."""
     if isinstance(controllers, Mapping):
-        return {str(name): each for name, each in controllers.items()}
+        return {str(name): getattr(each, "best", each) for name, each in controllers.items()}
     listed = list(controllers) if isinstance(controllers, list | tuple) else [controllers]
-    names = [Path(each).stem if isinstance(each, str | Path) else type(each).__name__ for each in listed]
+    names = list(map(_name_of, listed))
     counts = Counter(names)
-    return {
-        name if counts[name] == 1 else str(each) if isinstance(each, str | Path) else f"{name} {index + 1}": each
-        for index, (name, each) in enumerate(zip(names, listed, strict=True))
-    }
+    for index, each in enumerate(listed):
+        if counts[names[index]] > 1:
+            names[index] = os.fspath(each) if isinstance(each, str | os.PathLike) else f"{names[index]} {index + 1}"
+    return _named(dict(zip(names, listed, strict=True)))
+
+
+def _name_of(source: Any) -> str:
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        return path.stem if path.is_file() else path.name.rpartition(":")[2]
+    if isinstance(source, Model):
+        return source.design.family
+    return "best" if hasattr(source, "best") else getattr(source, "__name__", type(source).__name__)
 
 
 def make_rigs(
-    controllers: Any, airframe: Any = None, rate: int | None = None, simulator: str = "pybullet"
+    controllers: Any, airframe: Any = None, rate: int | None = None, output: str = "rpm", simulator: str = "pybullet"
 ) -> dict[str, Rig]:
-    """Each controller by name, on the one airframe that they all fly."""
+    """Each controller by name, on one airframe. Those that fly any drone take the others' airframe and rate."""
     sources = _named(controllers)
     if not sources:
         raise QuadmimicError("Give at least one controller to evaluate.")
     rate = None if rate is None else _checked_rate(rate)
-    loaded = {name: load_controller("dslpid" if _is_stock_pid(source) else source) for name, source in sources.items()}
-    networks = [each for each in loaded.values() if isinstance(each, NNControl)]
-    if airframe is not None:
-        airframe = load_airframe(airframe)
-    elif len({each.airframe for each in networks}) > 1:
+    asked = None if airframe is None else load_airframe(airframe)
+
+    def load(name: str, airframe: Airframe | None, rate: int | None) -> Any:
+        return load_controller("dslpid" if _is_stock_pid(sources[name]) else sources[name], airframe, rate, output)
+
+    loaded = {name: load(name, asked, rate) for name in sources}
+    networks = {name: each for name, each in loaded.items() if isinstance(each, NNControl)}
+    bound = [each for name, each in networks.items() if each.rate or not _is_loaded_here(sources[name])]
+    if asked is None and len({each.airframe for each in bound}) > 1:
         raise QuadmimicError("These models are for different airframes. Evaluate them apart, or give --airframe.")
-    else:
-        its = getattr([*networks, *loaded.values()][0], "airframe", None)
-        airframe = its if isinstance(its, Airframe) else load_airframe("cf2x")
-    if any(len(each.airframe.rotors) != len(airframe.rotors) for each in networks):
-        raise QuadmimicError(f"A model does not have the {len(airframe.rotors)} rotors of {airframe.name}.")
-    shared_rate = rate or (networks[0].model.design.rate if networks else DEFAULT_RATE)
-    return {
-        name: stock_pid(sources[name], Rig(each, airframe, shared_rate, simulator))
-        if _is_stock_pid(sources[name])
-        else Rig(each, airframe, rate or each.rate or shared_rate, simulator)
-        if isinstance(each, NNControl)
-        else Rig(load_controller(sources[name], airframe), airframe, shared_rate, simulator)
-        for name, each in loaded.items()
-    }
+    leaders = [*bound, *(loaded[name] for name, each in sources.items() if not _is_loaded_here(each)), *loaded.values()]
+    own = (each.airframe for each in leaders if isinstance(getattr(each, "airframe", None), Airframe))
+    flown = asked or next(own, None) or load_airframe("cf2x")
+    rates = [each.model.design.rate for each in (*bound, *networks.values())]
+    shared_rate = rate or next(iter(rates), DEFAULT_RATE)
+
+    rigs = {}
+    for name, each in loaded.items():
+        if (flown, shared_rate) != (asked or load_airframe("cf2x"), rate or DEFAULT_RATE):
+            each = load(name, flown, shared_rate)
+        if isinstance(each, Controller) and len(each.airframe.rotors) != len(flown.rotors):
+            raise QuadmimicError(f"{name} does not have the {len(flown.rotors)} rotors of {flown.name}.")
+        rig = Rig(each, flown, rate or _own_rate(each) or shared_rate, simulator)
+        rigs[name] = stock_pid(sources[name], rig) if _is_stock_pid(sources[name]) else rig
+    return rigs

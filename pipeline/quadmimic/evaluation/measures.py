@@ -32,6 +32,10 @@ MEASURES = {
     "delay": Measure("s", "longest command delay that still flies", HIGHER),
     "mass_factor": Measure("", "largest multiple of the mass that still flies", HIGHER),
     "largest_safe_step": Measure("", "in m or rad", HIGHER),
+    "yaw_RMSE": Measure("rad"),
+    "largest_tilt": Measure("°"),
+    "hold": Measure("m", "final distance after a move, as a geometric mean over the drones"),
+    "tracking": Measure("m", "RMSE on a figure of eight, as a geometric mean over the drones"),
     "peak_speed": Measure(better=NEITHER),
     **dict.fromkeys(("largest_drop", "hover_error", "median_error", "final_height"), Measure("m")),
     **dict.fromkeys(

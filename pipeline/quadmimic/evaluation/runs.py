@@ -59,11 +59,5 @@ def run_scenario(scenario: Scenario, rig: Rig, seeds: int, scratch: Path | None)
 def _saved(flights: FlightRecord, path: Path) -> Path:
     arrays: dict[str, Any] = {name: np.float32(getattr(flights, name)) for name in ("states", "targets", "commands")}
     arrays |= {"state_columns": STATE_COLUMNS, "target_columns": REFERENCE_COLUMNS[: flights.targets.shape[1]]}
-    np.savez_compressed(
-        path,
-        times=flights.times,
-        crashed=flights.crashed,
-        airframe=getattr(flights.airframe, "name", "several"),
-        **arrays,
-    )
+    np.savez_compressed(path, times=flights.times, crash_step=flights.crash_step, **arrays)
     return path

@@ -74,6 +74,7 @@ class Scenario:
     headline: tuple[str, str] | None = None  # the case and metric of the verdict table
     cases: Sequence[str] = ()  # those in the table; empty shows all
     compare: Callable[[Scores, Baselines], Scores] | None = None  # adds the scores that are ratios
+    any_airframe: bool = False  # whether it is only for controllers that can be told of other airframes
 
 
 def score_cases(flights: FlightRecord, cases: Sequence[str], measure: Callable[[int], Mapping[str, float]]) -> Scores:

@@ -26,7 +26,7 @@ def headline_labels(findings: Findings) -> list[Cell]:
     """The scenario and its measure, with an arrow where more is better."""
     assert findings.scenario.headline
     case, metric = findings.scenario.headline
-    which = "" if case in ("all", "mean", "largest", "flight") else f", {case}"
+    which = "" if case in ("all", "mean", "largest", "flight", "saddle") else f", {case}"
     return [Cell(findings.scenario.name), Cell(heading(metric) + which + " ↑" * (measure(metric).better == HIGHER))]
 
 

@@ -49,6 +49,7 @@ def run_suite(
     out: str | Path | None = None,
     airframe: str | Path | None = None,
     rate: int | None = None,
+    output: str = "rpm",
     seeds: int = 1,
     baselines: Any = None,
     rivals: bool = True,
@@ -67,7 +68,9 @@ def run_suite(
         raise QuadmimicError(f"Seeds is how many to fly, from 1 to {MAX_SEEDS}, not {seeds!r}.")
     if flights and out is None:
         raise QuadmimicError("The flights are written beside the report, so they need `out`.")
-    lineup = line_up(controllers, baselines, rivals, simulator, airframe=airframe, rate=rate)
+    lineup = line_up(controllers, baselines, rivals, simulator, airframe=airframe, rate=rate, output=output)
+    if not scenarios and not lineup.flies_any_airframe:
+        chosen = [each for each in chosen if not each.any_airframe]  # the baselines would fly it alone
     formats = [figures] if isinstance(figures, str) else list(figures)
     if out is not None:
         publishing.check_folder(Path(out), formats, [*lineup.sources, airframe])

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from quadmimic.control.dslpid_control import DSLPIDControl
+from quadmimic.control.geometric_control import GeometricControl
 from quadmimic.control.nn_control import NNControl
 from quadmimic.evaluation import scoreboards
 from quadmimic.evaluation.lineup import BEST_PID, yardsticks_of
@@ -18,7 +19,7 @@ from quadmimic.evaluation.tables import TERMINAL_WIDTH, Cell, Table
 LIKENESS = ("step", "sweep", "lemniscate")  # the scenarios on which a student is held to its teacher
 MATCH = 1.1  # times the teacher's score
 RESOLUTION = {"m": 1e-4}  # by unit; scores nearer than this tie
-CLASSICAL = (DSLPIDControl,)
+CLASSICAL = (DSLPIDControl, GeometricControl)
 YES, PARTLY, NO, OPEN = "Yes.", "Partly.", "No.", "Not measured."
 WIN, TIE, LOSS = "win", "tie", "loss"
 

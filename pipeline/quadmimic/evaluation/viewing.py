@@ -51,11 +51,6 @@ def failed(flight: FlightRecord) -> bool:
     return bool(flight.crashed[0] or flight.lost[0])
 
 
-def _crash_step(flight: FlightRecord) -> int:
-    grounded = flight.grounded[:, 0]
-    return int(np.argmax(grounded & ~np.logical_and.accumulate(grounded)))
-
-
 def _scores(flight: FlightRecord, steps: int) -> str:
     path = flight.only(0, steps)
     text = (
@@ -73,7 +68,7 @@ def _failure(flight: FlightRecord, trajectory: Trajectory, rig: Rig) -> str:
     near = np.flatnonzero(distance <= LOST_DISTANCE)
     last_near = int(near[-1]) if len(near) else 0
     if flight.crashed[0]:
-        step = _crash_step(flight)
+        step = int(flight.crash_step[0])
         what = f"The drone crashed at {step / flight.rate:.2f} s of {len(distance) / flight.rate:.1f} s."
     else:
         step = last_near
@@ -120,7 +115,7 @@ def write_plot(flight: FlightRecord, title: str, path: str | Path) -> None:
     from quadmimic.evaluation import plots
 
     if crashed := flight.crashed[0]:
-        flight = flight.only(0, _crash_step(flight) + 1)
+        flight = flight.only(0, int(flight.crash_step[0]) + 1)
     times, state, wanted = flight.times, flight.state, Reference.of(flight.targets.swapaxes(0, 1))
     speed, wanted_speed = (np.linalg.norm(each.velocity, axis=0) for each in (state, wanted))
     panels = {

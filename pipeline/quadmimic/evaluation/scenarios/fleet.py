@@ -110,4 +110,5 @@ fleet = Scenario(
     ("hold", "tracking", "recovered"),
     ("share of airframes, sorted", "error (m)"),
     headline=("all", "tracking"),
+    any_airframe=True,
 )
