@@ -48,10 +48,16 @@ def test_a_failure_has_a_time_and_a_hint_and_exits_1(tmp_path, capsys, rows, hin
     assert (tmp_path / "log.csv").exists()
 
 
-def test_a_drone_that_ends_upside_down_under_a_low_target_has_crashed(said):
-    assert said("dslpid", "t,x,y,z\n0,0,0,1\n0.5,0,0,1\n0.52,2,0,1\n0.8,2,0,1\n0.82,2,0,0.05\n").startswith(
-        "The drone crashed at"
-    )
+class Lopsided:
+    def reset(self):
+        pass
+
+    def computeControlFromState(self, *arguments):
+        return np.array([20_000, 20_000, 0, 0]), None, None
+
+
+def test_a_drone_that_turns_over_under_a_low_target_has_crashed(said):
+    assert said(Lopsided, "x,y,z\n0,0,0.05\n").startswith("The drone crashed at 0.")
 
 
 def test_a_model_on_another_airframe_gets_a_notice(said):

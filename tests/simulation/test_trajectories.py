@@ -212,6 +212,7 @@ def test_only_a_slow_end_is_held_and_the_hold_is_not_scored(plan):
     assert (slow.scored_steps, len(slow.targets)) == (10 * RATE + 1, 12 * RATE)
     assert_allclose(slow.targets[-1], [1, 0, 1] + [0] * 13)
     assert fast.scored_steps == len(fast.targets) == 10 * RATE + 1
+    assert len(plan("t,x,y,z\n0,0,0,1\n0.9,0,0,1\n1,1,0,1\n").targets) == 3 * RATE  # a jump is no run-up
 
 
 def polynomials(**terms):

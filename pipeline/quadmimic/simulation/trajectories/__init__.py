@@ -13,11 +13,11 @@ from quadmimic.simulation import signals
 from quadmimic.simulation.trajectories import columns
 from quadmimic.simulation.trajectories.polynomials import POLYNOMIAL_COLUMNS, read_polynomials
 from quadmimic.simulation.trajectories.route import HEIGHT, ORDERS, Route
-from quadmimic.simulation.trajectories.waypoints import DRONE_COLUMNS, WAYPOINT_SPEED, read_waypoints
+from quadmimic.simulation.trajectories.waypoints import DRONE_COLUMNS, read_waypoints
 
 DEFAULT_SECONDS, MIN_SECONDS, MAX_SECONDS = 10.0, 0.1, 3600.0
 SETTLE_SECONDS = 2.0  # flown on, and not scored, after a file's last target
-STOPPING_SPEED = 1.1 * WAYPOINT_SPEED  # m/s; a target that ends faster than this is not asked to stop dead
+STOPPING_SPEED, RUN_UP = 1.01, 0.5  # m/s and s; a target that ends this fast for this long is not stopped dead
 MAX_REACH = 1e6  # m
 NAMES = (*signals.FAMILIES, "hover")
 HEADERLESS = {3: ("x", "y", "z"), len(POLYNOMIAL_COLUMNS): POLYNOMIAL_COLUMNS}
@@ -89,8 +89,11 @@ def _named(name: str, times: np.ndarray, rate: int, seed: int) -> np.ndarray:
 def _sampled(route: Route, path: Path, rate: int, seconds: float | None) -> Trajectory:
     if seconds is None:
         _times(max(route.seconds, MIN_SECONDS), rate)  # refused before any curve is fitted
-        final_speed = np.linalg.norm(route.motion(np.array([route.seconds]))[1, 0, :3])
-        seconds = min(route.seconds + (SETTLE_SECONDS if final_speed <= STOPPING_SPEED else 1 / rate), MAX_SECONDS)
+        speeds = np.linalg.norm(
+            route.motion(np.linspace(max(0, route.seconds - RUN_UP), route.seconds))[1, :, :3], axis=1
+        )
+        ends_at_speed = route.seconds > RUN_UP and speeds.min() > STOPPING_SPEED  # as against with a jump
+        seconds = min(route.seconds + (1 / rate if ends_at_speed else SETTLE_SECONDS), MAX_SECONDS)
     times = _times(seconds, rate)
     motion = route.motion(np.minimum(times, route.seconds))
     within = times <= route.seconds + 1e-9
