@@ -9,17 +9,25 @@ from quadmimic.cli.options import add_out, command
 
 def add_commands(commands: Any) -> None:
     parser = command(commands, "export", export)
-    parser.add_argument("model", help="a .h5; imitation, agile or robust")
+    parser.add_argument("model", help="a .h5; universal, robust, agile or imitation")
     parser.add_argument(
         "--format", required=True, type=str.lower, choices=("c", "onnx", "litert"), help="what to write"
     )
     add_out(parser, Path("export"), "the folder to write")
+    parser.add_argument("--airframe", help="the drone that universal flies; an identified Crazyflie also gets the glue")
+    parser.add_argument("--rate", type=int, help="steps a second (default: the model's own, or 100 for universal)")
+    parser.add_argument(
+        "--output", default="rpm", choices=("rpm", "rates"), help="rotor speeds (default), or thrust and body rates"
+    )
+    parser.add_argument(
+        "--full-target", action="store_true", help="ONNX and LiteRT: the target also has acceleration and jerk"
+    )
     parser.add_argument("--hover-pwm", type=float, help="your Crazyflie's, to write the firmware glue")
-    parser.add_argument("--airframe", help="an identified airframe, whose thrust map does the same")
 
 
 def export(options: Namespace) -> None:
     """Write the whole controller as C, ONNX or LiteRT."""
     from quadmimic.export import export
 
-    print(*export(options.model, options.format, options.out, options.hover_pwm, options.airframe), sep="\n")
+    chosen = {name: getattr(options, name) for name in ("hover_pwm", "airframe", "rate", "output", "full_target")}
+    print(*export(options.model, options.format, options.out, **chosen), sep="\n")

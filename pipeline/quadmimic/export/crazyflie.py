@@ -1,42 +1,113 @@
 """The glue between the C export and the Crazyflie firmware's out-of-tree controller."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.control.model import Model
+from quadmimic.export import trial
 from quadmimic.export.c import render
-from quadmimic.physics.airframe import load_airframe
-from quadmimic.physics.pwm import CRAZYFLIE_PWM
+from quadmimic.export.graph import Graph
+from quadmimic.export.program import Program
+from quadmimic.physics.airframe import GRAVITY, Airframe, load_airframe
+from quadmimic.physics.autopilot import RateLoop
+from quadmimic.physics.plant import Plant
+from quadmimic.physics.pwm import FULL_PWM, PwmLine
+from quadmimic.physics.rotations import up_axis
+from quadmimic.physics.state import Reference
+
+# The glue has a folder of its own, so that `cc *.c` still builds the self-test.
+GLUE = "crazyflie/controller_quadmimic.c"
+FILES = (GLUE, "crazyflie/handback.h", "Makefile", "Kbuild", "oot-config")
+REAL_CRAZYFLIE = "crazyflie21"
 
 HOVER_PWM_RANGE = (10_000, 62_000)  # above this, too little is left to steer with
+MAX_MASS = 0.08  # kg, which is all that the brushless Crazyflie can lift
+MAX_SLICES, MAX_RAM = 4, 24_000  # ticks of 1 ms; bytes, of about 35,000 that the firmware leaves
+
+# The firmware's stock rate loop as the glue uses it, which is on a share of the error in roll and pitch.
+RATE_SHARE = 0.25
+RATE_GAINS = np.array([RATE_SHARE * 250 / 2, RATE_SHARE * 250 / 2, 120])  # one motor's counts per deg/s
+RATE_INTEGRAL, RATE_DERIVATIVE = 2.0, 0.01 / RATE_SHARE  # 1/s and s
+NEWTONS_PER_COUNT = 0.12 / FULL_PWM
+HIDDEN_LAG = 0.03  # s; under that loop, slower motors answer about as fast as this
+
+# The trial: a move and a turn, with each lag that real Crazyflies' logs show, must end calmly at its goal.
+LAGS, LATENCY = (0.03, 0.065), 0.004  # s; the gyro's filter and a tick, before the step's own slices
+GOAL, SECONDS = Reference((0.4, -0.3, 0.1), 0.3), 5
+NEAR, CALM, UPSET = 0.1, math.radians(15), math.radians(75)  # m and tilt in the last second; tilt at any time
 
 
-def files(model: Model, hover_pwm: float | None, airframe: str | Path | None) -> dict[str, str]:
-    """The thrust map is a line from PWM to rotor speed, fixed by the PWM of hover and that of no speed."""
-    cf2x, trained = load_airframe("cf2x"), model.design.airframe
-    if trained.spins != cf2x.spins or not np.array_equal(np.sign(trained.rotors), np.sign(cf2x.rotors)):
-        raise QuadmimicError("The Crazyflie's glue needs a model whose rotors lie and spin as those of cf2x do.")
-    if hover_pwm is not None and airframe is not None:
-        raise QuadmimicError("Give the thrust map once: either --hover-pwm or --airframe.")
-    if hover_pwm is not None:
-        idle = CRAZYFLIE_PWM.at_zero / cf2x.hover_rpm  # the stock curve, stretched to hover at the given PWM
-    else:
-        assert airframe is not None
-        identified = load_airframe(airframe)
-        at_zero, per_count = identified.pwm_to_rpm
-        if per_count <= 0:
-            raise QuadmimicError(
-                f"{airframe} has no thrust map (pwm_to_rpm). Run `quadmimic identify` on logs with motor PWM, "
-                "or give --hover-pwm."
-            )
-        hover_pwm, idle = (identified.hover_rpm - at_zero) / per_count, at_zero / identified.hover_rpm
-    if not HOVER_PWM_RANGE[0] <= hover_pwm <= HOVER_PWM_RANGE[1]:
+def find_hover_pwm(given: float | None, airframe: Airframe | None) -> float | None:
+    """From the option, or from an identified airframe's thrust map. None if there is neither."""
+    if airframe is not None and airframe.pwm_to_rpm[1] > 0:
+        if given is not None:
+            raise QuadmimicError("Give the thrust map once: either --hover-pwm or an --airframe that has one.")
+        given = PwmLine(*airframe.pwm_to_rpm).pwm(airframe.hover_rpm)
+    if given is not None and not HOVER_PWM_RANGE[0] <= given <= HOVER_PWM_RANGE[1]:
         raise QuadmimicError(
-            f"The hover PWM must be from {HOVER_PWM_RANGE[0]:,} to {HOVER_PWM_RANGE[1]:,}, not {hover_pwm:,.6g}. "
+            f"The hover PWM must be from {HOVER_PWM_RANGE[0]:,} to {HOVER_PWM_RANGE[1]:,}, not {given:,.6g}. "
             "It is the mean of the logged motor.m1 to motor.m4 in a steady hover."
         )
-    # The glue has a folder of its own, so that `cc *.c` still builds the self-test.
-    names = ("crazyflie/controller_quadmimic.c", "Makefile", "Kbuild", "oot-config")
-    return {name: render(Path(name).name, hover_pwm=hover_pwm, idle=idle) for name in names}
+    return given
+
+
+def is_crazyflie(airframe: Airframe) -> bool:
+    real = load_airframe(REAL_CRAZYFLIE)
+    is_alike = airframe.spins == real.spins and np.array_equal(np.sign(airframe.rotors), np.sign(real.rotors))
+    return is_alike and airframe.mass <= MAX_MASS
+
+
+def as_flown(real: Airframe | None, output: str) -> Airframe:
+    """What `universal` is told of the drone. It expects a rate loop as slow as the motors, and else would rock."""
+    real = real or load_airframe(REAL_CRAZYFLIE)
+    return replace(real, motor_lag=HIDDEN_LAG, falling_lag=0.0) if output == "rates" else real
+
+
+def files(program: Program, hover_pwm: float, real: Airframe | None) -> dict[str, str]:
+    """The glue, for a model that fits the processor and flies the `real` drone, or else a stock Crazyflie 2.1."""
+    graph, real = program.graph, real or load_airframe(REAL_CRAZYFLIE)
+    for airframe in (graph.airframe, real):
+        if not is_crazyflie(airframe):
+            raise QuadmimicError(
+                f"The glue is for a Crazyflie: up to {MAX_MASS:g} kg, with rotors that lie and spin as cf2x's do. "
+                f"{airframe.name} ({airframe.mass:.3g} kg) is not one. Export `universal` with --hover-pwm alone."
+            )
+    slices = len(program.slices)
+    if slices > min(MAX_SLICES, 500 / graph.rate) or program.ram_bytes > MAX_RAM:
+        raise QuadmimicError(
+            f"This model is too large for a Crazyflie: a step takes {slices} of its 1 ms ticks, and "
+            f"{program.ram_bytes:,} bytes of RAM. Export `universal`, or train a smaller one."
+        )
+    for lag in sorted({*LAGS, max(real.motor_lag, LAGS[0])}):
+        rate_loop = _rate_loop(real) if graph.output == "rates" else None
+        plant = Plant(replace(real, motor_lag=lag, falling_lag=0.0), rate_loop=rate_loop)
+        if fault := _fault_in_flight(graph, plant, slices):
+            raise QuadmimicError(
+                f"This model would not fly a real Crazyflie: in the twin, with {1000 * lag:.0f} ms of motor lag, it "
+                f"{fault}. Export `universal`, or fine-tune with `quadmimic finetune universal --airframe`."
+            )
+    facts = {"hover_pwm": hover_pwm, "output": graph.output, "gravity": GRAVITY, "rate_share": RATE_SHARE}
+    return {name: render(Path(name).name, **facts) for name in FILES}
+
+
+def _rate_loop(real: Airframe) -> RateLoop:
+    leverage = np.abs(real.allocation)[1:].sum(axis=1)  # m
+    gain = np.degrees(RATE_GAINS) * NEWTONS_PER_COUNT * leverage / real.inertia
+    return RateLoop(RateLoop.for_airframe(real).allocator, tuple(gain.tolist()), RATE_INTEGRAL, RATE_DERIVATIVE)
+
+
+def _fault_in_flight(graph: Graph, plant: Plant, slices: int) -> str | None:
+    flight = trial.fly(graph, plant, [GOAL] * SECONDS * graph.rate, LATENCY + slices / 1000)
+    for number, step in enumerate(flight):
+        upright, distance = up_axis(step.state.quaternion)[2], math.dist(step.state.position, GOAL.position)
+        if not upright > math.cos(UPSET):
+            return f"turns over after {number / graph.rate:.1f} s"
+        if number >= (SECONDS - 1) * graph.rate:
+            if upright < math.cos(CALM):
+                return f"keeps rocking by over {math.degrees(CALM):.0f}°"
+            if not distance < NEAR:
+                return f"ends {distance:.2f} m from its target"
+    return None

@@ -12,8 +12,8 @@ from quadmimic.maths.tracing import Symbol
 OPSET, IR_VERSION = 17, 8
 OPERATORS = {
     "add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "less": "Less", "where": "Where",
-    "sqrt": "Sqrt", "sin": "Sin", "cos": "Cos", "exp": "Exp", "floor": "Floor", "tanh": "Tanh",
-    "minimum": "Min", "maximum": "Max", "matmul": "MatMul",
+    "sqrt": "Sqrt", "sin": "Sin", "cos": "Cos", "exp": "Exp", "log": "Log", "floor": "Floor",
+    "tanh": "Tanh", "minimum": "Min", "maximum": "Max", "matmul": "MatMul",
 }  # fmt: skip
 
 

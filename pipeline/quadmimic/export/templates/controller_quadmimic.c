@@ -1,71 +1,189 @@
 /* quadmimic as the Crazyflie firmware's out-of-tree controller. THIS HAS NOT FLOWN ON HARDWARE.
  *
  * The stock PID flies until the parameter quadmimic.enable is 1, and again as soon as it is 0.
+ * The log variable quadmimic.flying is 1 while the network flies, and quadmimic.status says why it does not.
  */
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "autoconf.h"
+#include "config.h"
+
+/* The firmware defines no version. This task came with 2025.12, a few weeks after force mode. */
+#ifndef WORKER_TASK_PRI
+#error "quadmimic needs crazyflie-firmware 2025.12 or later. Before it, force mode does nothing and the motors would freeze."
+#elif !defined(CONFIG_ENABLE_THRUST_BAT_COMPENSATED)
+#error "quadmimic needs the firmware's thrust curve. Enable CONFIG_ENABLE_THRUST_BAT_COMPENSATED, as it is by default."
+#endif
+
+#include "attitude_controller.h"
 #include "controller.h"
 #include "controller_pid.h"
+#include "log.h"
 #include "motors.h"
 #include "param.h"
 #include "pm.h"
+#include "usec_time.h"
 
 #include "../quadmimic.h"
+#include "handback.h"
 
 #define RADIANS 0.017453293f /* in a degree */
-#define FULL_PWM 65535.0f
+#define FULL_THRUST 65535.0f
+#define PERIOD_US (1000000 / QUADMIMIC_RATE_HZ)
+#define HALF_TICK_US (500000 / RATE_MAIN_LOOP)
+#define LOADED_US 1000000 /* after this long in flight the battery's voltage is that under load */
+#define OLDEST_SETPOINT_US 100000 /* a moving setpoint is carried forward no further */
+#define JUMP 0.1f /* m; a target that moves further in one step is a new one */
+
+typedef enum { DISABLED, FLYING, NO_POSE, BAD_INPUT, STRAYED, TILTED } status_t;
 
 static uint8_t enable = 0;
 static float hoverPwm = {{ hover_pwm | literal }}; /* as logged in motor.m1 to motor.m4 */
-static const float idleSpeed = {{ idle | literal }}; /* at PWM 0 on the thrust map's line, over hover speed */
+static float maxStray = 0.5f; /* m further from the target than the drone has been */
+static float maxTilt = 75.0f; /* degrees */
+
+static uint8_t status = DISABLED;
+static uint8_t flying = 0; /* whether the motors follow the network, which is from its first command */
+static uint32_t startedUs, dueUs, setpointUs, setpointStamp;
+static float voltage, hoverThrust, nearest;
+static bool loaded;
 
 static quadmimic_state network;
-static bool flying = false;
-static uint32_t phase;
-static float forces[QUADMIMIC_ROTORS];
-static float voltage;
+static int slice;
+static float measured[QUADMIMIC_STATE], target[QUADMIMIC_FULL_TARGET], command[QUADMIMIC_COMMAND];
 
-/* The firmware turns a normalised force into PWM by its battery compensation, which is on by default.
- * The thrust map is in PWM, so this finds the force that becomes `pwm`. */
-static float forceForPwm(uint32_t motor, float pwm) {
-  float low = 0.0f, high = 1.0f;
-  for (int i = 0; i < 12; ++i) {
-    const float middle = 0.5f * (low + high);
-    if (motorsCompensateBatteryVoltage(motor, middle * FULL_PWM, voltage) < pwm) {
-      low = middle;
-    } else {
-      high = middle;
-    }
-  }
-  return 0.5f * (low + high);
+/* The firmware's thrust is a force, which its battery compensation turns into PWM. This settles on the thrust that
+ * becomes hoverPwm. Once the network is under way the voltage is held, and the firmware makes up for the drain. */
+static void findHoverThrust(uint32_t now) {
+  loaded = status == FLYING && (loaded || now - startedUs > LOADED_US);
+  if (!loaded) voltage += 0.01f * (pmGetBatteryVoltage() - voltage); /* the stabilizer's own filter */
+  hoverThrust += 0.5f * (hoverPwm - motorsCompensateBatteryVoltage(0, hoverThrust, voltage));
+  hoverThrust = fminf(fmaxf(hoverThrust, 0.0f), FULL_THRUST);
 }
 
-/* The quaternion and the gyro are x forward, y left, z up, as ours are; state->attitude, whose pitch is
- * inverted, is not used. Motors M1 to M4 are our rotors 0 to 3. */
-static bool update(const setpoint_t *setpoint, const sensorData_t *sensors, const state_t *state) {
+/* Anything less, such as a stop, a velocity or the supervisor's override, is the PID's to handle. */
+static bool isPose(const setpoint_t *setpoint) {
+  return setpoint->mode.x == modeAbs && setpoint->mode.y == modeAbs && setpoint->mode.z == modeAbs &&
+         (setpoint->mode.yaw == modeAbs || (setpoint->mode.yaw == modeDisable && setpoint->mode.quat == modeAbs));
+}
+
+/* The quaternion and the gyro are x forward, y left, z up, as ours are. state->attitude's pitch is inverted. */
+static void readState(const sensorData_t *sensors, const state_t *state) {
   const quaternion_t *q = &state->attitudeQuaternion;
-  const float measured[13] = {
+  const float values[QUADMIMIC_STATE] = {
       state->position.x, state->position.y, state->position.z, q->x, q->y, q->z, q->w,
       state->velocity.x, state->velocity.y, state->velocity.z,
       RADIANS * sensors->gyro.x, RADIANS * sensors->gyro.y, RADIANS * sensors->gyro.z};
-  /* The network was trained without target rates, and works out what it needs from the velocity. */
-  const float target[10] = {
-      setpoint->position.x, setpoint->position.y, setpoint->position.z, RADIANS * setpoint->attitude.yaw,
-      setpoint->velocity.x, setpoint->velocity.y, setpoint->velocity.z, 0.0f, 0.0f, 0.0f};
-  float rpm[QUADMIMIC_ROTORS];
-  if (quadmimic_step(&network, measured, target, rpm) != 0) return false;
-  for (uint32_t motor = 0; motor < QUADMIMIC_ROTORS; ++motor) {
-    const float speed = rpm[motor] / QUADMIMIC_HOVER_RPM;
-    forces[motor] = forceForPwm(motor, fminf(hoverPwm * (speed - idleSpeed) / (1.0f - idleSpeed), FULL_PWM));
+  for (int i = 0; i < QUADMIMIC_STATE; ++i) measured[i] = values[i];
+}
+
+/* Setpoints come on a clock of their own, so each is carried forward by its `age` in seconds.
+ * Roll and pitch rates are left out: the network works them out from the path. */
+static void readTarget(const setpoint_t *setpoint, float age) {
+  const quaternion_t *q = &setpoint->attitudeQuaternion;
+  const float yaw = setpoint->mode.yaw == modeAbs
+                        ? RADIANS * setpoint->attitude.yaw
+                        : atan2f(2.0f * (q->w * q->z + q->x * q->y), 1.0f - 2.0f * (q->y * q->y + q->z * q->z));
+  const float path[3][4] = {
+      {setpoint->position.x, setpoint->velocity.x, setpoint->acceleration.x, setpoint->jerk.x},
+      {setpoint->position.y, setpoint->velocity.y, setpoint->acceleration.y, setpoint->jerk.y},
+      {setpoint->position.z, setpoint->velocity.z, setpoint->acceleration.z, setpoint->jerk.z}};
+  for (int axis = 0; axis < 3; ++axis) {
+    const float position = path[axis][0], velocity = path[axis][1], acceleration = path[axis][2], jerk = path[axis][3];
+    target[axis] = position + age * (velocity + 0.5f * age * acceleration);
+    target[4 + axis] = velocity + age * (acceleration + 0.5f * age * jerk);
+    target[10 + axis] = acceleration + age * jerk;
+    target[13 + axis] = jerk;
   }
+  target[9] = RADIANS * setpoint->attitudeRate.yaw;
+  target[3] = yaw + age * target[9];
+}
+
+static float distance(const float *a, const float *b) {
+  const float x = a[0] - b[0], y = a[1] - b[1], z = a[2] - b[2];
+  return sqrtf(x * x + y * y + z * z);
+}
+
+/* Takes a step's inputs, and says whether the network should go on. A far target is no fault; losing ground is. */
+static status_t beginStep(const setpoint_t *setpoint, const sensorData_t *sensors, const state_t *state, uint32_t now) {
+  const float lastTarget[3] = {target[0], target[1], target[2]};
+  const uint32_t age = now - setpointUs;
+  readState(sensors, state);
+  readTarget(setpoint, 1e-6f * (float)(age < OLDEST_SETPOINT_US ? age : OLDEST_SETPOINT_US));
+
+  const float error = distance(target, measured), moved = distance(target, lastTarget);
+  nearest = fminf(error, moved > JUMP ? nearest + moved : nearest);
+  if (error > nearest + maxStray) return STRAYED;
+  const quaternion_t *q = &state->attitudeQuaternion;
+  const float tilt = 2.0f * atan2f(sqrtf(q->x * q->x + q->y * q->y), sqrtf(q->z * q->z + q->w * q->w));
+  return tilt > RADIANS * maxTilt ? TILTED : FLYING;
+}
+
+/* The stabilizer's ticks follow the gyro's clock and can be missed, so steps are due by the time. */
+static bool isDue(uint32_t now) {
+  const int32_t late = (int32_t)(now + HALF_TICK_US - dueUs);
+  if (late < 0 && late >= -PERIOD_US) return false;
+  dueUs = (late < 0 || late > PERIOD_US / 2 ? now : dueUs) + PERIOD_US; /* after a stall or usec.reset, start afresh */
   return true;
 }
 
+/* At most one slice of a step. */
+static status_t advance(const setpoint_t *setpoint, const sensorData_t *sensors, const state_t *state, uint32_t now) {
+  if (status != FLYING) {
+    quadmimic_reset(&network);
+    slice = 0;
+    startedUs = dueUs = now;
+    nearest = INFINITY;
+  }
+  if (slice == 0) {
+    if (!isDue(now)) return FLYING;
+    const status_t verdict = beginStep(setpoint, sensors, state, now);
+    if (verdict != FLYING) return verdict;
+  }
+  if (quadmimic_slice(&network, slice, measured, target, command) != 0) return BAD_INPUT;
+  slice = (slice + 1) % QUADMIMIC_SLICES;
+  if (slice == 0) {
+    if (!isfinite(command[0] + command[1] + command[2] + command[3])) return BAD_INPUT;
+    flying = 1;
+  }
+  return FLYING;
+}
+
+{% if output == "rpm" %}
+/* Motors M1 to M4 are our rotors 0 to 3. */
+static void drive(control_t *control) {
+  control->controlMode = controlModeForce;
+  for (int motor = 0; motor < QUADMIMIC_ROTORS; ++motor) {
+    const float speed = command[motor] / QUADMIMIC_HOVER_RPM;
+    control->normalizedForces[motor] = fminf(speed * speed * hoverThrust / FULL_THRUST, 1.0f);
+  }
+}
+{% else %}
+/* The firmware's own rate loop, whose pitch and yaw are inverted. In roll and pitch it is far stiffer than the
+ * network expects of an autopilot, and the two would rock the drone, so it is shown a share of the error. */
+static void drive(control_t *control, const sensorData_t *sensors, stabilizerStep_t step) {
+  if (RATE_DO_EXECUTE(ATTITUDE_RATE, step)) {
+    const Axis3f *gyro = &sensors->gyro;
+    const float roll = gyro->x + {{ rate_share | literal }} * (command[1] / RADIANS - gyro->x);
+    const float pitch = gyro->y + {{ rate_share | literal }} * (command[2] / RADIANS - gyro->y);
+    attitudeControllerCorrectRatePID(gyro->x, -gyro->y, gyro->z, roll, -pitch, command[3] / RADIANS);
+  }
+  control->controlMode = controlModeLegacy;
+  attitudeControllerGetActuatorOutput(&control->roll, &control->pitch, &control->yaw);
+  control->yaw = -control->yaw;
+  control->thrust = fminf(command[0] / {{ gravity | literal }} * hoverThrust, FULL_THRUST);
+}
+{% endif %}
+
 void controllerOutOfTreeInit(void) {
   controllerPidInit();
-  flying = false;
+  status = DISABLED;
+  flying = 0;
+  voltage = 4.2f;
+  hoverThrust = hoverPwm;
+  handbackInit();
 }
 
 bool controllerOutOfTreeTest(void) { return controllerPidTest(); }
@@ -73,39 +191,42 @@ bool controllerOutOfTreeTest(void) { return controllerPidTest(); }
 /* Called at RATE_MAIN_LOOP. */
 void controllerOutOfTree(control_t *control, const setpoint_t *setpoint, const sensorData_t *sensors,
                          const state_t *state, const stabilizerStep_t step) {
-  /* The PID always runs, so that it is ready to take over. It keeps its last output in `control` between
-   * its own updates, and that is a union, so it gets a copy of its own. */
+  /* The PID keeps its last output in `control` between its own updates, and that is a union, so it has a copy. */
   static control_t stock;
-  controllerPid(&stock, setpoint, sensors, state, step);
-
-  /* Anything but a full pose, such as a stop or the supervisor's override, is the PID's to handle. */
-  const setpoint_mode_t *mode = &setpoint->mode;
-  const bool wanted = enable && mode->x == modeAbs && mode->y == modeAbs && mode->z == modeAbs && mode->yaw == modeAbs;
-  if (wanted && !flying) {
-    quadmimic_reset(&network);
-    phase = RATE_MAIN_LOOP;
-    voltage = pmGetBatteryVoltage();
+  const uint32_t now = (uint32_t)usecTimestamp();
+  if (setpoint->timestamp != setpointStamp) {
+    setpointStamp = setpoint->timestamp;
+    setpointUs = now;
   }
-  flying = wanted;
+  findHoverThrust(now);
+
+  if (!enable) {
+    status = DISABLED;
+  } else if (status < BAD_INPUT) { /* after a fault the network waits for enable to be 0, and 1 again */
+    status = isPose(setpoint) ? advance(setpoint, sensors, state, now) : NO_POSE;
+  }
+  if (flying && status != FLYING) {
+    flying = 0;
+    handBack(&stock, setpoint, sensors, state);
+  }
+
   if (flying) {
-    voltage += 0.01f * (pmGetBatteryVoltage() - voltage); /* the stabilizer's own filter */
-    /* The model's rate need not divide the loop's, so time is counted in their product. */
-    if (phase >= RATE_MAIN_LOOP) {
-      phase -= RATE_MAIN_LOOP;
-      flying = update(setpoint, sensors, state);
-    }
-    phase += QUADMIMIC_RATE_HZ;
-  }
-
-  if (!flying) {
+    drive(control{{ "" if output == "rpm" else ", sensors, step" }});
+  } else {
+    controllerPid(&stock, setpoint, sensors, state, step);
     *control = stock;
-    return;
   }
-  control->controlMode = controlModeForce;
-  for (int motor = 0; motor < QUADMIMIC_ROTORS; ++motor) control->normalizedForces[motor] = forces[motor];
+  handbackObserve(control, state, hoverThrust);
 }
 
 PARAM_GROUP_START(quadmimic)
 PARAM_ADD(PARAM_UINT8, enable, &enable)
 PARAM_ADD(PARAM_FLOAT, hoverPwm, &hoverPwm)
+PARAM_ADD(PARAM_FLOAT, maxStray, &maxStray)
+PARAM_ADD(PARAM_FLOAT, maxTilt, &maxTilt)
 PARAM_GROUP_STOP(quadmimic)
+
+LOG_GROUP_START(quadmimic)
+LOG_ADD(LOG_UINT8, flying, &flying)
+LOG_ADD(LOG_UINT8, status, &status)
+LOG_GROUP_STOP(quadmimic)

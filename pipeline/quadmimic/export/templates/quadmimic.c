@@ -9,37 +9,80 @@ static const float {{ name }}[{{ values.size }}] = {
 };
 {% endfor %}
 
-static inline float least(float a, float b) { return a < b ? a : b; }
-static inline float most(float a, float b) { return a > b ? a : b; }
+/* Macros, because a call is what a compiler makes of a function when it optimises for size. */
+#define least(a, b) ((a) < (b) ? (a) : (b))
+#define most(a, b) ((a) > (b) ? (a) : (b))
+
+static inline float clamped(float x) { return most(least(x, 10.0f), -10.0f); }
 
 /* tanh to single precision for |x| <= 10, in a form that vectorises: Lambert's continued fraction for a
  * quarter of x, then the double-angle rule twice. */
-static inline float squash(float x) {
-  const float u = 0.25f * x, s = u * u;
-  const float p = u * (1.0f + s * (17325.0f / 135135.0f + s * (378.0f / 135135.0f + s * (1.0f / 135135.0f))));
-  const float q = 1.0f + s * (62370.0f / 135135.0f + s * (3150.0f / 135135.0f + s * (28.0f / 135135.0f)));
-  const float p2 = 2.0f * p * q, q2 = p * p + q * q;
-  return 2.0f * p2 * q2 / (p2 * p2 + q2 * q2);
+static inline void squash(float *row, int count) {
+  for (int i = 0; i < count; ++i) {
+    const float u = 0.25f * row[i], s = u * u;
+    const float p = u * (1.0f + s * (17325.0f / 135135.0f + s * (378.0f / 135135.0f + s * (1.0f / 135135.0f))));
+    const float q = 1.0f + s * (62370.0f / 135135.0f + s * (3150.0f / 135135.0f + s * (28.0f / 135135.0f)));
+    const float p2 = 2.0f * p * q, q2 = p * p + q * q;
+    row[i] = 2.0f * p2 * q2 / (p2 * p2 + q2 * q2);
+  }
 }
 
-static inline void add_scaled(float *restrict sum, const float *restrict row, float factor, int count) {
-  for (int j = 0; j < count; ++j) sum[j] += factor * row[j];
+/* A row times a block of a matrix's columns. The sums are written out so that they stay in registers. */
+{% for width in program.block_widths | sort %}
+static void multiply{{ width }}(float *restrict sums, const float *row, const float *weights, int count) {
+{% for column in range(width) %}
+  float sum{{ column }} = 0.0f;
+{% endfor %}
+  const float *const end = row + count;
+  do {
+    const float factor = *row;
+{% for column in range(width) %}
+    sum{{ column }} += factor * weights[{{ column }}];
+{% endfor %}
+    weights += {{ width }};
+  } while (++row != end);
+{% for column in range(width) %}
+  sums[{{ column }}] = sum{{ column }};
+{% endfor %}
+}
+
+{% endfor %}
+static int is_sound(const float *state, const float *target) {
+  float size = 0.0f, turn = 0.0f;
+  for (int i = 0; i < QUADMIMIC_STATE; ++i) size += fabsf(state[i]);
+  for (int i = 0; i < QUADMIMIC_FULL_TARGET; ++i) size += fabsf(target[i]);
+  for (int i = 3; i < 7; ++i) turn += fabsf(state[i]);
+  return size < 1e9f && turn > 1e-6f;
 }
 
 void quadmimic_reset(quadmimic_state *self) {
-  for (int i = 0; i < {{ memory }}; ++i) self->memory[i] = 0.0f;
+  for (int i = 0; i < QUADMIMIC_MEMORY; ++i) self->memory[i] = 0.0f;
 }
 
-int quadmimic_step(quadmimic_state *self, const float state[13], const float target[10],
-                   float rpm[QUADMIMIC_ROTORS]) {
-  float size = 0.0f, turn = 0.0f;
-  for (int i = 0; i < 13; ++i) size += fabsf(state[i]);
-  for (int i = 0; i < 10; ++i) size += fabsf(target[i]);
-  for (int i = 3; i < 7; ++i) turn += fabsf(state[i]);
-  if (!(size < 1e9f && turn > 1e-6f)) return -1;
-
-{% for statement in program.statements %}
-  {{ statement }}
+int quadmimic_slice(quadmimic_state *restrict self, int slice, const float state[QUADMIMIC_STATE],
+                    const float target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]) {
+  if (slice == 0 && !is_sound(state, target)) return -1;
+{% for statements in program.slices %}
+  if (slice == {{ loop.index0 }}) {
+{% for statement in statements %}
+    {{ statement }}
+{% endfor %}
+  }
 {% endfor %}
   return 0;
+}
+
+int quadmimic_track(quadmimic_state *self, const float state[QUADMIMIC_STATE],
+                    const float target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]) {
+  for (int slice = 0; slice < QUADMIMIC_SLICES; ++slice) {
+    if (quadmimic_slice(self, slice, state, target, command) != 0) return -1;
+  }
+  return 0;
+}
+
+int quadmimic_step(quadmimic_state *self, const float state[QUADMIMIC_STATE], const float target[QUADMIMIC_TARGET],
+                   float command[QUADMIMIC_COMMAND]) {
+  float full[QUADMIMIC_FULL_TARGET];
+  for (int i = 0; i < QUADMIMIC_FULL_TARGET; ++i) full[i] = i < QUADMIMIC_TARGET ? target[i] : 0.0f;
+  return quadmimic_track(self, state, full, command);
 }

@@ -6,15 +6,27 @@
 extern "C" {
 #endif
 
-#define QUADMIMIC_RATE_HZ {{ rate }}
-#define QUADMIMIC_ROTORS {{ rotors }}
-#define QUADMIMIC_HOVER_RPM {{ hover | literal }}
+#define QUADMIMIC_RATE_HZ {{ graph.rate }}
+#define QUADMIMIC_ROTORS {{ graph.airframe.rotors | length }}
+#define QUADMIMIC_HOVER_RPM {{ graph.airframe.hover_rpm | literal }}
+#define QUADMIMIC_SLICES {{ program.slices | length }}
+
+/* The arrays' lengths. World z is up; the body is x forward, y left, z up. */
+#define QUADMIMIC_STATE 13 /* position (m), quaternion (xyzw, body to world), velocity (m/s, world), rates (rad/s, body) */
+#define QUADMIMIC_TARGET 10 /* position (m), yaw (rad), velocity (m/s, world), roll, pitch and yaw rates (rad/s) */
+#define QUADMIMIC_FULL_TARGET 16 /* and then acceleration (m/s^2) and jerk (m/s^3), world; zeros where unknown */
+{% if graph.output == "rpm" %}
+#define QUADMIMIC_COMMAND QUADMIMIC_ROTORS /* each rotor's speed (rpm) */
+{% else %}
+#define QUADMIMIC_COMMAND 4 /* thrust over mass (m/s^2), and rates (rad/s, body) */
+{% endif %}
+#define QUADMIMIC_MEMORY {{ graph.inputs.memory.size }}
 
 /* All the RAM that one drone needs. Keep it off a small stack. */
 typedef struct {
-  float memory[{{ memory }}];
+  float memory[QUADMIMIC_MEMORY];
   /* The rest is scratch. */
-{% for name, size in program.rows.items() %}
+{% for name, size in program.scratch.items() %}
   float {{ name }}[{{ size }}];
 {% endfor %}
 } quadmimic_state;
@@ -22,15 +34,19 @@ typedef struct {
 /* Call before each flight. */
 void quadmimic_reset(quadmimic_state *self);
 
-/* Call QUADMIMIC_RATE_HZ times a second. World z is up; the body is x forward, y left, z up.
- *
- * state:  position (m), quaternion (xyzw, body to world), velocity (m/s, world), rates (rad/s, body)
- * target: position (m), yaw (rad), velocity (m/s, world), roll, pitch and yaw rates (rad/s)
- *
- * Returns 0, or -1 with nothing changed if an input is not finite or the quaternion is zero.
- */
-int quadmimic_step(quadmimic_state *self, const float state[13], const float target[10],
-                   float rpm[QUADMIMIC_ROTORS]);
+/* Call QUADMIMIC_RATE_HZ times a second.
+ * Returns 0, or -1 with nothing changed if an input is not finite or the quaternion is zero. */
+int quadmimic_step(quadmimic_state *self, const float state[QUADMIMIC_STATE], const float target[QUADMIMIC_TARGET],
+                   float command[QUADMIMIC_COMMAND]);
+
+/* The same, for a target whose acceleration, and perhaps jerk, is known. */
+int quadmimic_track(quadmimic_state *self, const float state[QUADMIMIC_STATE],
+                    const float target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]);
+
+/* quadmimic_track in parts, for a loop with short ticks. Call it with slice 0 to QUADMIMIC_SLICES - 1 and the
+ * same inputs. Only the first can fail, and only the last writes the command. */
+int quadmimic_slice(quadmimic_state *self, int slice, const float state[QUADMIMIC_STATE],
+                    const float target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]);
 
 #ifdef __cplusplus
 }

@@ -1,13 +1,23 @@
-/* Replays a recorded flight and compares the commands with those of NNControl. Build: cc *.c -lm */
+/* Takes each step of a flight that NNControl flew, and compares the command and the new memory. Build: cc *.c -lm
+ *
+ * Each starts from the recorded memory. The controller hears its own commands, which a recorded drone does not
+ * answer, so in a replay rounding errors could grow that in flight die away.
+ */
 #include <math.h>
 #include <stdio.h>
 
 #include "quadmimic.h"
 
 #define STEPS {{ recording | length }}
-#define WIDTH (13 + 10 + QUADMIMIC_ROTORS)
+#define TOLERANCE {{ tolerance | literal }} /* of a command */
+#define MEMORY_TOLERANCE 0.01f /* of 1 + the value's size */
+enum {
+  TARGET = QUADMIMIC_STATE,
+  MEMORY = TARGET + QUADMIMIC_FULL_TARGET,
+  COMMAND = MEMORY + QUADMIMIC_MEMORY,
+  WIDTH = COMMAND + QUADMIMIC_COMMAND
+};
 
-/* Each step's state, target and command. */
 static const float recording[STEPS * WIDTH] = {
 {{ recording | literals }}
 };
@@ -16,17 +26,22 @@ int main(void) {
   static quadmimic_state controller;
   float worst = 0.0f;
   int failures = 0;
-  quadmimic_reset(&controller);
-  for (const float *row = recording; row < recording + STEPS * WIDTH; row += WIDTH) {
-    float rpm[QUADMIMIC_ROTORS] = {0.0f};
-    failures += quadmimic_step(&controller, row, row + 13, rpm) != 0;
-    for (int rotor = 0; rotor < QUADMIMIC_ROTORS; ++rotor) {
-      const float error = fabsf(rpm[rotor] - row[23 + rotor]);
-      failures += !(error <= 1.0f);
+  for (int step = 0; step < STEPS; ++step) {
+    const float *const row = recording + step * WIDTH;
+    float command[QUADMIMIC_COMMAND] = {0.0f};
+    for (int i = 0; i < QUADMIMIC_MEMORY; ++i) controller.memory[i] = row[MEMORY + i];
+    failures += quadmimic_track(&controller, row, row + TARGET, command) != 0;
+    for (int i = 0; i < QUADMIMIC_COMMAND; ++i) {
+      const float error = fabsf(command[i] - row[COMMAND + i]);
+      failures += !(error <= TOLERANCE);
       if (error > worst) worst = error;
     }
+    for (int i = 0; step + 1 < STEPS && i < QUADMIMIC_MEMORY; ++i) {
+      const float next = row[WIDTH + MEMORY + i];
+      failures += !(fabsf(controller.memory[i] - next) <= MEMORY_TOLERANCE * (1.0f + fabsf(next)));
+    }
   }
-  printf("%s: %d steps, largest difference %d thousandths of an rpm\n", failures ? "FAILED" : "passed", STEPS,
-         (int)(1000.0f * worst));
+  printf("%s: %d steps, with commands within %d%% of the tolerance\n", failures ? "FAILED" : "passed", STEPS,
+         (int)ceilf(fminf(100.0f * worst / TOLERANCE, 1e9f)));
   return failures != 0;
 }
