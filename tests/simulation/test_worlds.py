@@ -9,6 +9,7 @@ from quadmimic.physics.airframe import load_airframe
 from quadmimic.physics.plant import Plant, downwash
 from quadmimic.physics.state import RotorSpeeds, State
 from quadmimic.simulation.bullet import BulletWorld
+from quadmimic.simulation.bullet_forces import FEW_DRONES
 from quadmimic.simulation.flight import Course, fly, resting_at
 from quadmimic.simulation.randomisation import Envelope
 from quadmimic.simulation.worlds import TwinWorld
@@ -42,6 +43,16 @@ def test_the_twin_follows_pybullet_with_lag_delay_and_pushes(cf2x):
     for flights in (ours, theirs):
         flights.states[:, 3:7] *= np.sign(flights.states[:, 6:7])  # q and −q are one attitude
     assert_allclose(ours.states, theirs.states, atol=1e-4)
+
+
+@pytest.mark.parametrize("drones", [3, FEW_DRONES + 1])
+def test_a_wreck_is_left_lying_and_the_others_fly_as_they_would_alone(cf2x, drones):
+    course = pushed_course(Plant(cf2x), drones)
+    course.start[2, 0], course.start[9, 0] = 0.1, -4.0
+    together, alone = (fly(DSLPIDControl(gains="retuned"), each) for each in (course, pushed_course(Plant(cf2x), 1)))
+    assert 0 < together.crash_step[0] < 5 and not together.crashed[1:].any()
+    assert (together.states[-1, :, 0] == together.states[24, :, 0]).all()
+    assert_allclose(together.states[..., -1], alone.states[..., 0], atol=1e-6)
 
 
 def test_the_aviary_follows_pybullet(cf2x):

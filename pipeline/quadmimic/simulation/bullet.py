@@ -10,10 +10,11 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.quiet import silenced
 from quadmimic.maths import ARRAYS, Rotors, Vector, add
 from quadmimic.physics.airframe import GRAVITY, substeps
-from quadmimic.physics.motors import commands_at_rest, motors_at_rest, motors_under, send_command
-from quadmimic.physics.plant import Plant, Push, wash, wrench
+from quadmimic.physics.motors import commands_at_rest, motors_at_rest, send_command
+from quadmimic.physics.plant import Plant, Push, wash
 from quadmimic.physics.rotations import frame, to_body, to_world
 from quadmimic.physics.state import Command, State
+from quadmimic.simulation.bullet_forces import Memory, Reading, as_columns, as_rows, forces_for
 from quadmimic.simulation.worlds import World
 
 with silenced():  # it prints its build time
@@ -41,36 +42,51 @@ class BulletWorld(World):
         pybullet.setGravity(0, 0, -GRAVITY, client)
         pybullet.setTimeStep(self._dt, client)
         self._drones = start.shape[1]
-        (self._lanes,) = _columns([(LANE * drone,) for drone in range(self._drones)])
+        self._lanes = LANE * np.arange(self._drones)
         self._add_ground()
-        self.state = self._state = State.of(start)
-        self._bodies = self._add_drones()
-        self._old_quaternion, self.motors = self.state.quaternion, motors_at_rest(plant, self.state, speeds)
-        self._waiting = commands_at_rest(plant)
+        self.state = State.of(start)
+        bodies = self._add_drones()
+        self._bodies = dict(enumerate(bodies))  # of the drones that still fly
+        self._poses: list[Reading] = [pybullet.getBasePositionAndOrientation(body, client) for body in bodies]
+        self._motions: list[Reading] = [pybullet.getBaseVelocity(body, client) for body in bodies]
+        self._old_quaternion = self.state.quaternion
+        memory = Memory(motors_at_rest(plant, self.state, speeds), self.state.quaternion)
+        self._forces, self._waiting = forces_for(plant, self._dt, self._drones, memory), commands_at_rest(plant)
+        self._feels_motion = plant.rotor_drag or plant.has_linear_drag or plant.rate_loop is not None
 
     def step(self, command: Command, push: Push | None = None) -> None:
-        plant, client = self._plant, self._client
-        command, self._waiting = send_command(ARRAYS, plant, self._waiting, command)
-        drive = motors_under(ARRAYS, plant, command.of(_columns(self._rows(command.flat()))), self._dt)
-        needs_velocity = plant.rotor_drag or plant.has_linear_drag or plant.rate_loop is not None
+        client, bodies, poses, motions = self._client, self._bodies.items(), self._poses, self._motions
+        shove, twist, world = pybullet.applyExternalForce, pybullet.applyExternalTorque, pybullet.WORLD_FRAME
+        pose_of, motion_of = pybullet.getBasePositionAndOrientation, pybullet.getBaseVelocity
+        command, self._waiting = send_command(ARRAYS, self._plant, self._waiting, command)
+        push, flying = push or Push(), list(map(self._bodies.get, range(self._drones)))
+        self._forces.hold(command, push)
         for substep in range(self._substeps):
-            state = self._state
-            motors, effort = drive(self.motors, state)
-            force, torque = wrench(
-                ARRAYS, plant, state, self._old_quaternion, motors.speeds, self.motors.speeds, effort
-            )
             if self._downwash:
-                force = add(force, wash(plant, state, self._old_quaternion))
-            if push is not None:
-                force, torque = add(force, push.force), add(torque, push.torque)
-            self._apply(force, torque)
+                self._forces.hold(command, push._replace(force=add(push.force, self._wash())))
+            wrenches = self._forces.step(poses, motions if self._feels_motion else None)
+            for body, (centre, _), (force, torque) in zip(flying, poses, wrenches, strict=True):
+                if body is not None:
+                    shove(body, -1, force, centre, world, client)
+                    twist(body, -1, torque, world, client)
             pybullet.stepSimulation(client)
-            self._old_quaternion, self.motors = state.quaternion, motors
-            self._read(velocities=needs_velocity or substep == self._substeps - 1)
-        self.state = State.of(np.reshape(self._state.flat(), (13, -1)))
+            for drone, body in bodies:
+                poses[drone] = pose_of(body, client)
+            if self._feels_motion or substep == self._substeps - 1:
+                for drone, body in bodies:
+                    motions[drone] = motion_of(body, client)
+        placed, (velocity, spin) = self._placed(), as_columns(motions)
+        self.state = State(placed.position, placed.quaternion, velocity, to_body(frame(placed.quaternion), spin))
+        if self._plant.rate_loop:
+            self.motors = self._forces.motors  # only an autopilot's are asked for
         if self._gui:
             pybullet.resetDebugVisualizerCamera(1.2, 45, -25, [x[0] for x in self.state.position], client)
             time.sleep(self._dt * self._substeps)
+
+    def retire(self, drones: np.ndarray) -> None:
+        """A wreck's contacts cost Bullet ten times what a flying drone does."""
+        for drone in self._bodies.keys() & set(np.flatnonzero(drones).tolist()):
+            pybullet.removeBody(self._bodies.pop(drone), self._client)
 
     def close(self) -> None:
         if pybullet.isConnected(self._client):
@@ -106,31 +122,13 @@ class BulletWorld(World):
         return bodies
 
     def _rows(self, components: tuple) -> list[list[float]]:
-        table = np.empty((self._drones, len(components)))
-        for column, values in enumerate(components):
-            table[:, column] = values
-        return table.tolist()
+        return as_rows(components, self._drones)
 
-    def _apply(self, force: Vector, torque: Vector) -> None:
-        axes, client = frame(self._state.quaternion), self._client
-        push, twist = pybullet.applyExternalForce, pybullet.applyExternalTorque
-        centres = self._rows(add(self._state.position, (self._lanes, 0.0, 0.0)))
-        rows = zip(self._bodies, self._rows(force), self._rows(to_world(axes, torque)), centres, strict=True)
-        for body, its_force, its_torque, centre in rows:
-            push(body, -1, its_force, centre, pybullet.WORLD_FRAME, client)
-            twist(body, -1, its_torque, pybullet.WORLD_FRAME, client)
+    def _placed(self) -> State:
+        (x, y, z), quaternion = as_columns(self._poses)
+        return State((x - self._lanes, y, z), quaternion)
 
-    def _read(self, velocities: bool) -> None:
-        poses = [pybullet.getBasePositionAndOrientation(body, self._client) for body in self._bodies]
-        x, y, z, qx, qy, qz, qw = _columns([position + turn for position, turn in poses])
-        self._state = self._state._replace(position=(x - self._lanes, y, z), quaternion=(qx, qy, qz, qw))
-        if velocities:
-            motions = [pybullet.getBaseVelocity(body, self._client) for body in self._bodies]
-            vx, vy, vz, *spin = _columns([velocity + spin for velocity, spin in motions])
-            body_rates = to_body(frame((qx, qy, qz, qw)), (spin[0], spin[1], spin[2]))
-            self._state = self._state._replace(velocity=(vx, vy, vz), body_rates=body_rates)
-
-
-def _columns(rows: list) -> tuple:
-    """A row a drone as components. One drone's are plain floats, which are far faster than arrays of one."""
-    return tuple(rows[0] if len(rows) == 1 else np.array(rows).T)
+    def _wash(self) -> Vector:
+        state, old_quaternion = self._placed(), self._old_quaternion
+        self._old_quaternion = state.quaternion
+        return wash(self._plant, state, old_quaternion)

@@ -1,5 +1,6 @@
 """Flying a controller along a course, and the record of it. Arrays are `[steps, channels, drones]`."""
 
+import math
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -22,6 +23,7 @@ AXES = ("x", "y", "z", "yaw")
 LOST_DISTANCE = 1.0  # m from the target at the end
 TOUCH_DISTANCE = 0.005  # m; a drone that met the ground between two control steps is still this near it
 LANDING_UPRIGHT, LANDING_SPEED = 0.7, 3.0  # cosine of the lean, and m/s: past these a touch is never a landing
+CHECK_PERIOD = 0.4  # s between looks for drones of a batch that have crashed, and need not be simulated further
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,7 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
     rate_loop = (plant.rate_loop or RateLoop.for_airframe(plant.airframe)) if output == "rates" else None
     plant, memory = replace(plant, rate_loop=rate_loop), law.rest()
     states, commands = np.empty((steps, 13, drones)), np.empty((steps, len(plant.hover), drones))
+    check_steps = math.ceil(CHECK_PERIOD * course.rate)
     world = open_world(simulator, plant, course.rate, course.start, course.downwash, gui)
     with closing(world), np.errstate(all="ignore"):  # a diverging drone is reported as crashed
         for step in range(steps):
@@ -142,6 +145,10 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
             commands[step] = (
                 command.rpm if isinstance(command, RotorSpeeds) else world.autopilot_rpm + 0 * sum(command.flat())
             )
+            if drones > 1 and step and step % check_steps == 0:
+                lately = slice(step - check_steps, step + 1)
+                parts = (states[lately], course.targets[lately], commands[lately])
+                world.retire(FlightRecord(plant.airframe, course.rate, *parts).crashed)
     return FlightRecord(plant.airframe, course.rate, states, course.targets, commands)
 
 

@@ -26,6 +26,9 @@ class World(ABC):
         assert self.motors.autopilot
         return np.reshape(self.motors.autopilot.rpm, (len(self.motors.speeds), -1))
 
+    def retire(self, drones: np.ndarray) -> None:
+        """Those of this mask have crashed, so a world may leave them as they are from now on."""
+
     def close(self) -> None:
         """Release the simulator."""
 
