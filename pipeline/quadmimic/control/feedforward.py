@@ -6,7 +6,7 @@ A smooth path is not delayed at all.
 
 from typing import NamedTuple
 
-from quadmimic.maths import ZERO, Maths, Number, Vector, add, approach, choose, dot, limit_length, scale, subtract
+from quadmimic.maths import ZERO, Maths, Number, Vector, add, choose, dot, limit_length, scale, subtract
 from quadmimic.physics.state import Reference
 
 # Roughness is the velocity's fourth difference, in m/s, held at its recent peak.
@@ -27,7 +27,7 @@ class Motion(NamedTuple):
 
 
 class FeedforwardMemory(NamedTuple):
-    started: Number = 0.0
+    age: Number = 0.0  # s, up to 1
     last: Motion = Motion()  # as given or differenced
     calm_velocity: Vector = ZERO
     roughness_squared: Number = 0.0
@@ -36,7 +36,7 @@ class FeedforwardMemory(NamedTuple):
 def complete(
     xp: Maths, memory: FeedforwardMemory, reference: Reference, dt: Number
 ) -> tuple[Motion, FeedforwardMemory]:
-    last, per_second = memory.last, memory.started / dt  # the first step has nothing to difference
+    last, per_second = memory.last, xp.where(memory.age > 0.0, 1.0 / dt, 0.0)  # the first step has nothing to difference
 
     def change(now: Vector, before: Vector) -> Vector:
         return scale(subtract(now, before), per_second)
@@ -63,9 +63,11 @@ def complete(
     trusted_jerk = add(scale(jerk, in_jerk), scale(trusted_snap, jerk_age))
     trusted_acceleration = add(scale(acceleration, in_acceleration), scale(trusted_jerk, acceleration_age))
 
-    lagging = memory.started * (1.0 - in_acceleration) * (1.0 - approach(xp, CALMING, dt))
+    # The low-pass starts as a plain mean, so that a wild first sample is soon outweighed.
+    lagging = (1.0 - in_acceleration) * xp.minimum(xp.exp(-CALMING * dt), memory.age / (memory.age + dt))
+    age = xp.minimum(memory.age + dt, 1.0)
     calm = add(reference.velocity, scale(subtract(memory.calm_velocity, reference.velocity), lagging))
     return (
         Motion(calm, limit_length(xp, trusted_acceleration, MAX_ACCELERATION), trusted_jerk, trusted_snap),
-        FeedforwardMemory(1.0, Motion(reference.velocity, acceleration, jerk, snap), calm, roughness_squared),
+        FeedforwardMemory(age, Motion(reference.velocity, acceleration, jerk, snap), calm, roughness_squared),
     )

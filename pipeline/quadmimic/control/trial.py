@@ -9,15 +9,16 @@ from quadmimic.physics import twin
 from quadmimic.physics.airframe import AnyAirframe
 from quadmimic.physics.autopilot import RateLoop
 from quadmimic.physics.plant import Plant
+from quadmimic.physics.rotations import up_axis
 from quadmimic.physics.state import Reference, State
 
 SECONDS, SLOWEST = 5.0, 0.25  # s; nothing flies with longer periods
 GOAL, NEAR = Reference((0.2, -0.2, 0.1), 0.2), 0.1  # m
-CALM = 3.0  # rad/s
+UPRIGHT = 0.8  # cosine of the lean
 
 
 def flies_at(law: Law, airframe: AnyAirframe, output: str, dt: float) -> bool:
-    """It must make a small move in the twin, and end near the target without rocking."""
+    """It must make a small move in the twin, and end near the target, upright."""
     if dt > SLOWEST:
         return False
     drones = np.size(airframe.mass)
@@ -29,4 +30,4 @@ def flies_at(law: Law, airframe: AnyAirframe, output: str, dt: float) -> bool:
             command, memory = law.step(ARRAYS, memory, drone.state, GOAL, dt)
             drone = advance.at(drones, (drone, command), dt)(drone, command)
         distance = length(ARRAYS, subtract(GOAL.position, drone.state.position))
-        return bool(np.all((distance < NEAR) & (length(ARRAYS, drone.state.body_rates) < CALM)))
+        return bool(np.all((distance < NEAR) & (up_axis(drone.state.quaternion)[2] > UPRIGHT)))

@@ -15,7 +15,8 @@ from quadmimic.training.finetuning.flights import HOVERS, PATHS, STEPS, UPSETS, 
 RESTART_CHANCE = 0.17  # a segment; so most flights are short and a few are long
 STEP_INTERVAL, MAX_STEP_CHANCE = 1.7, 0.75  # s between steps, about; and in one segment
 STEP_SCALES = (0.1, 0.8)  # m or rad: errors are divided by the step's size, kept within these
-PATH_SCALE, PATH_TIME_WEIGHT = 0.1, 0.6
+PATH_SCALE, PATH_TIME_WEIGHT = 0.1, 0.8
+HOVER_IMPORTANCE = 2.5
 LONGEST_TIME_WEIGHT = 0.8  # s
 CRUISE_SPEED = 3.0  # m/s
 ARRIVED, ASTRAY = 0.3, 6.0  # m from the target; and further from it than at the segment's start
@@ -215,6 +216,7 @@ def _stakes(
     # A long way is long whatever the controller does, and would drown what it can do about short ones.
     importance = np.where(on_path, 1.0, np.where(tumbling, 0.2, np.clip(0.35 / (size + 1e-9), 0.04, 1.0)))
     importance *= np.where(mission.setpoint_period > 0, 0.05, np.where(rough | follows | (mission.drift > 0), 0.4, 1.0))
+    importance *= np.where((mission.task == HOVERS) & ~rough, HOVER_IMPORTANCE, 1.0)
     lowest = np.minimum(state.position[2], goals[:, 2].min(axis=0)) - np.where(tumbling, 1.5, 0.15)
     return Stakes(
         restart, follows, scale, mission.direction, importance,

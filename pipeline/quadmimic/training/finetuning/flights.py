@@ -21,6 +21,8 @@ HARMONICS, PATH_FREQUENCIES = 4, (0.1, 1.3)  # Hz
 SPARE = 0.85  # of the airframe's thrust that a task may count on
 COMMON_PERIODS = (1 / 120, 1 / 100, 1 / 100, 1 / 50, 1 / 48, 1 / 48)  # s; half the flights take one of these
 MAX_DELAY, LONG_DELAY = 4, 0.045  # control steps, and s
+NOISELESS, MAX_NOISINESS = 0.15, 2.5  # share, so that clean sensors promise nothing; and factor on the noise
+MAX_OFFSET = 0.09  # of the arm
 MAX_SPIN = 7.0  # rad/s of steady yaw
 SETPOINT_PERIOD = 0.1  # s, for which a slow link holds each target
 
@@ -53,6 +55,7 @@ class Aircraft(NamedTuple):
     knowledge: Knowledge
     draws: Draws
     extra_drag: Number  # 1/s
+    centre: tuple[Number, Number]  # m, of mass
     rate_loop: tuple  # the gains of a `RateLoop`
     start: State
     start_speed: Number  # of the rotors, over hover speed
@@ -88,7 +91,10 @@ def draw_flights(
     draws = settings.envelope.draw(rng, airframes, width, airframe.uncertainty)
     lift, authority = knowledge.allocator.lift * draws.speed_factor**2, knowledge.allocator.authority
     long_delay = np.minimum(np.floor(LONG_DELAY / period), MAX_DELAY)
+    drift, arm = chance(tasks.drifting) * width, np.hypot(*airframes.rotors[0])
+    noisiness = np.where(drift > 0, rng.uniform(1.0, MAX_NOISINESS, count), chance(1 - NOISELESS))
     draws = draws._replace(
+        noise=tuple(noisiness * each for each in draws.noise),
         mass_factor=np.minimum(draws.mass_factor, np.maximum(0.8, 0.77 * lift)),
         delay=np.where(rng.random(count) < tasks.long_delays * width, long_delay, draws.delay),
     )
@@ -116,7 +122,7 @@ def draw_flights(
         derivatives=np.where(held, chance(0.5), np.where(noisy, 1, rng.choice([1, 1, 2, 3], count))),
         target_noise=noisy * rng.uniform(0.0003, 0.0025, count),
         setpoint_period=held * SETPOINT_PERIOD,
-        drift=chance(tasks.drifting) * width,
+        drift=drift,
         period=period,
         call_rate=np.where(chance(tasks.uneven_calls), rng.uniform(1.0, 2.0, count) ** 1.5, 1.0),
         goal=(0.0,) * 4,
@@ -126,6 +132,7 @@ def draw_flights(
     aircraft = Aircraft(
         airframes, knowledge, draws,
         extra_drag=width * chance(tasks.draggy) * rng.uniform(-0.1, 0.45, count),
+        centre=tuple(width * chance(tasks.unbalanced) * MAX_OFFSET * arm * rng.uniform(-1, 1, (2, count))),
         rate_loop=_draw_rate_loop(rng, airframes, count),
         start=_draw_start(rng, mission, difficulty),
         start_speed=np.where(from_ground, 0.0, 1.0),

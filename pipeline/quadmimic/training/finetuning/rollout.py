@@ -95,7 +95,8 @@ class Rollout:
         if not any(self._student.airframe.linear_drag):
             airframe = airframe._replace(linear_drag=(0.0, 0.0, 0.0))  # a constant, so that its work is left out
         rate_loop = RateLoop(aircraft.knowledge.allocator, *aircraft.rate_loop) if self._output == "rates" else None
-        return replace(aircraft.draws.plant(airframe, floor=False), max_delay=MAX_DELAY, rate_loop=rate_loop)
+        plant = aircraft.draws.plant(airframe, floor=False)
+        return replace(plant, max_delay=MAX_DELAY, centre=aircraft.centre, rate_loop=rate_loop)
 
     def _fly(self, carried: Any, plant: Plant, aircraft: Aircraft, stakes: Stakes, segment: Segment) -> tuple:
         steps, _, batch = segment.references.shape

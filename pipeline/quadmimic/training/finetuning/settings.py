@@ -40,9 +40,10 @@ class Tasks(Settings):
     uneven_calls: float = option(0.1, "share whose controller is called at a rate that is no multiple of its own", 0, 1)
     other_rates: float = option(0.3, "share at any rate from 25 Hz, for a controller that has none of its own", 0, 1)
     other_airframes: float = option(0.0, "share on a random airframe; any above 0 makes a model for all", 0, 1)
-    randomised: float = option(0.85, "share whose drone is drawn from the envelope; the next three are of these", 0, 1)
+    randomised: float = option(0.85, "share whose drone is drawn from the envelope; the next four are of these", 0, 1)
     long_delays: float = option(0.12, "share whose commands are up to 45 ms late", 0, 1)
     draggy: float = option(0.35, "share with another drag than the simulator's", 0, 1)
+    unbalanced: float = option(0.25, "share whose centre of mass is off centre", 0, 1)
     drifting: float = option(0.1, "share whose estimate of the state drifts", 0, 1)
 
     def check(self) -> None:
@@ -53,12 +54,12 @@ class Tasks(Settings):
 @dataclass(frozen=True)
 class Finetuning(Settings):
     seed: int = option(0, "of the flights", high=2**31 - 1)
-    updates: int = option(2000, "gradient steps", 1, 1e7)
+    updates: int = option(800, "gradient steps", 1, 1e7)
     gain_updates: int = option(2000, "steps when there is no network, but only gains", 1, 1e7)
     minutes: float = option(0.0, "in which to finish, with fewer updates if need be; 0 is no limit", 0, 1e5)
     batch: int = option(64, "drones that fly at once", 4, 4096)
     segment: float = option(1.5, "s of flight behind each gradient; the state carries on", 0.1, 10)
-    learning_rate: float = option(0.003, "at its peak", 1e-7, 1)
+    learning_rate: float = option(0.0025, "at its peak", 1e-7, 1)
     ramp: float = option(0.1, "share of the updates over which tasks and envelope widen", 0, 1)
     mount: bool = option(True, "put an imitation's layers on top of the geometric law; false trains it as it is")
     add_network: bool = option(False, "put a new network on top of the geometric controller")
@@ -69,4 +70,4 @@ class Finetuning(Settings):
     from_scratch: bool = option(False, "keep the model's shape and draw new weights")
     objective: Objective = option(Objective(), "")
     tasks: Tasks = option(Tasks(), "")
-    envelope: Envelope = option(Envelope(inertia=0.2, near_stated_lag=0.5), "")
+    envelope: Envelope = option(Envelope(inertia=0.25, near_stated_lag=0.5), "")
