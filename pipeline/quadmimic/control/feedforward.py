@@ -36,7 +36,10 @@ class FeedforwardMemory(NamedTuple):
 def complete(
     xp: Maths, memory: FeedforwardMemory, reference: Reference, dt: Number
 ) -> tuple[Motion, FeedforwardMemory]:
-    last, per_second = memory.last, xp.where(memory.age > 0.0, 1.0 / dt, 0.0)  # the first step has nothing to difference
+    last, per_second = (
+        memory.last,
+        xp.where(memory.age > 0.0, 1.0 / dt, 0.0),
+    )  # the first step has nothing to difference
 
     def change(now: Vector, before: Vector) -> Vector:
         return scale(subtract(now, before), per_second)

@@ -100,6 +100,10 @@ class AtRate:
         return held, PacedMemory(inner, held, wait - periods)
 
 
+def calls_a_step(shortest: float, dt: float) -> int:
+    return math.ceil(shortest / dt - 1e-6)
+
+
 class NoFasterThan:
     """A law for any period from `shortest` up, in s. Faster calls hold its command until that much has passed."""
 
@@ -112,7 +116,7 @@ class NoFasterThan:
     def step(self, xp: Maths, memory: PacedMemory, state: State, reference: Reference, dt: float) -> tuple:
         inner, held, elapsed, travel = memory
         if held is None or (not elapsed and dt >= self._shortest):
-            held, inner = self._law.step(xp, inner, state, reference, dt * math.ceil(self._shortest / dt))
+            held, inner = self._law.step(xp, inner, state, reference, dt * calls_a_step(self._shortest, dt))
             return held, PacedMemory(inner, held)
         elapsed, travel = elapsed + dt, add(travel, scale(reference.velocity, dt))
         if elapsed < self._shortest:

@@ -31,7 +31,7 @@ class DirectStudent(Student):
     def __init__(self, model: Model, settings: Finetuning) -> None:
         self.design = _agile_design(model.design, settings.widen)
         self.airframe, self.rate = self.design.airframe, self.design.rate
-        self.updates, self.learning_rate = settings.updates, settings.learning_rate
+        self.updates, self.learning_rate = settings.budget(settings.updates), settings.learning_rate
         original = keras_models.from_bytes(model.content)
         self.model = keras_models.reshaped(original, len(self.design.features.names), settings.seed)
         if settings.from_scratch:

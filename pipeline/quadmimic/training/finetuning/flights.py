@@ -69,7 +69,7 @@ class Flight(NamedTuple):
 
 
 def draw_flights(
-    rng: np.random.Generator, count: int, settings: Finetuning, airframe: Airframe, rate: int, difficulty: float
+    rng: np.random.Generator, count: int, settings: Finetuning, airframe: Airframe, rate: float, difficulty: float
 ) -> Flight:
     """`difficulty` runs from 0 to 1."""
     tasks = settings.tasks

@@ -12,18 +12,21 @@ import numpy as np
 
 from quadmimic.base.checkpoints import Shelf
 from quadmimic.base.progress import progress
+from quadmimic.control.law import calls_a_step
+from quadmimic.control.schedule import SHORTEST_PERIOD
 from quadmimic.maths.tensors import compiled
 from quadmimic.training.finetuning.episodes import Episodes
 from quadmimic.training.finetuning.flights import Flight, draw_flights
 from quadmimic.training.finetuning.objective import Term
 from quadmimic.training.finetuning.rollout import Rollout
-from quadmimic.training.finetuning.settings import Finetuning
+from quadmimic.training.finetuning.settings import MAX_UPDATES, Finetuning
 from quadmimic.training.finetuning.students import Student
 from quadmimic.training.soap import Soap
 
 ROUNDS, SHORTEST_ROUND = 12, 50  # each ends in a validation and a checkpoint; and in updates
 VALIDATION_SEGMENTS = 32
 TRAINING, VALIDATION = 1, 2  # streams of random numbers
+CLOSING_SECONDS = 4.0  # of a time budget, for the last validation and the file
 WARM_UP = 50  # updates
 GRADIENT_CLIP = 0.15  # near the usual norm, so that a batch with a tumbling drone counts no more than another
 RATES_EVERY = 4  # updates, of a student that gives both levels of command
@@ -93,10 +96,12 @@ class Trainer:
         unused = {"uneven_calls": 0.0} if student.any_rate else {"other_rates": 0.0}
         settings = replace(settings, tasks=settings.tasks.overridden(unused))
 
-        def draw(rng: np.random.Generator, count: int, difficulty: float) -> Flight:
-            return draw_flights(rng, count, settings, student.airframe, student.rate, difficulty)
+        rate = student.rate / (calls_a_step(SHORTEST_PERIOD, 1 / student.rate) if student.any_rate else 1)
 
-        steps = max(2, round(settings.segment * student.rate))
+        def draw(rng: np.random.Generator, count: int, difficulty: float) -> Flight:
+            return draw_flights(rng, count, settings, student.airframe, rate, difficulty)
+
+        steps = max(2, round(settings.segment * rate))
         return Episodes(draw, settings.batch, steps, (settings.seed, *seed))
 
 
@@ -109,7 +114,7 @@ def improve(
 ) -> Improvement:
     """`rival` is the input, where the student does not start as it. `keep` gets the best file so far."""
     student, settings, shelf = trainer.student, trainer.settings, shelf or Shelf()
-    deadline = (began or time.monotonic()) + (60 * settings.minutes or math.inf)
+    deadline = (began or time.monotonic()) + (60 * settings.minutes or math.inf) - CLOSING_SECONDS
     optimizer = Soap(student.variables, GRADIENT_CLIP)
     saved = [*student.variables, *optimizer.variables]
 
@@ -133,7 +138,9 @@ def improve(
     if math.isfinite(deadline) and (stored or rival):
         trainer.validate(0)  # compiles, so that the clock below times only learning
     share_done = partial(_share_done, done, time.monotonic(), deadline, student.updates)
-    with progress(total=student.updates, initial=update, unit="update") as bar:
+    with progress(
+        total=None if student.updates == MAX_UPDATES else student.updates, initial=update, unit="update"
+    ) as bar:
         while done < 1:
             streams, until = trainer.streams(TRAINING, update), (math.floor(done * rounds + 1e-6) + 1) / rounds
             while done < until - 1e-9:
@@ -150,7 +157,7 @@ def improve(
             if history[-1]["total"] < min(entry["total"] for entry in history[:-1]):
                 keep(content := student.file({"recipe": settings.as_table(), "history": history}))
             shelf.put("progress", (history, done), [np.frombuffer(content or b"", np.uint8), *_values(saved)])
-            bar.set_postfix({name: f"{value:.3g}" for name, value in history[-1].items() if name != "updates"})
+            bar.set_postfix(validation=f"{history[-1]['total']:.3g}", refresh=False)
     return Improvement(content, history)
 
 

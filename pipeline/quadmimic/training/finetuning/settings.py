@@ -6,6 +6,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
 from quadmimic.simulation.randomisation import Envelope
 
+DEFAULT_UPDATES, MAX_UPDATES = 800, 10**7
 EXTRA_FEATURES = ("last_command", "target_acceleration", "derivatives")
 
 
@@ -54,9 +55,11 @@ class Tasks(Settings):
 @dataclass(frozen=True)
 class Finetuning(Settings):
     seed: int = option(0, "of the flights", high=2**31 - 1)
-    updates: int = option(800, "gradient steps", 1, 1e7)
-    gain_updates: int = option(2000, "steps when there is no network, but only gains", 1, 1e7)
-    minutes: float = option(0.0, "in which to finish, with fewer updates if need be; 0 is no limit", 0, 1e5)
+    updates: int = option(
+        0, f"gradient steps; 0 is as many as fit the minutes, or else {DEFAULT_UPDATES}", 0, MAX_UPDATES
+    )
+    gain_updates: int = option(0, "the same where there are only gains to learn", 0, MAX_UPDATES)
+    minutes: float = option(0.0, "in which to finish; 0 is no limit", 0, 1e5)
     batch: int = option(64, "drones that fly at once", 4, 4096)
     segment: float = option(1.5, "s of flight behind each gradient; the state carries on", 0.1, 10)
     learning_rate: float = option(0.0025, "at its peak", 1e-7, 1)
@@ -71,3 +74,7 @@ class Finetuning(Settings):
     objective: Objective = option(Objective(), "")
     tasks: Tasks = option(Tasks(), "")
     envelope: Envelope = option(Envelope(inertia=0.25, near_stated_lag=0.5), "")
+
+    def budget(self, updates: int) -> int:
+        """What `updates` or `gain_updates` comes to."""
+        return updates or (MAX_UPDATES if self.minutes else DEFAULT_UPDATES)

@@ -68,7 +68,7 @@ class GeometricStudent(Student):
         self, schedule: np.ndarray, airframe: Airframe, rate: int, outputs: tuple[str, ...], settings: Finetuning
     ) -> None:
         self.airframe, self.rate, self.outputs, self._start = airframe, rate, outputs, schedule
-        self.updates, self.learning_rate = settings.gain_updates, 3 * settings.learning_rate
+        self.updates, self.learning_rate = settings.budget(settings.gain_updates), 3 * settings.learning_rate
         learnt = schedule.shape[-1] if settings.tasks.other_airframes else 1
         self._changes = {name: tf.Variable(tf.zeros((schedule.shape[1], learnt))) for name in outputs}
         self.variables = list(self._changes.values())
@@ -107,7 +107,7 @@ class CorrectingStudent(GeometricStudent):
         assert design.schedule is not None
         super().__init__(design.schedule, design.airframe, design.rate, design.outputs, settings)
         self.design, self.model = design, model
-        self.updates, self.learning_rate = settings.updates, settings.learning_rate
+        self.updates, self.learning_rate = settings.budget(settings.updates), settings.learning_rate
         # Biases stay at zero, or no error would give a correction.
         self.variables = [*(each for each in model.trainable_variables if each.ndim > 1), *self.variables]
         self._mask = _context_mask(model)
@@ -159,7 +159,7 @@ class PidStudent(Student):
 
     def __init__(self, tuning: PidTuning, airframe: Airframe, rate: int, settings: Finetuning) -> None:
         self.airframe, self.rate, self._tuning = airframe, rate, tuning
-        self.updates, self.learning_rate = settings.gain_updates, 0.04
+        self.updates, self.learning_rate = settings.budget(settings.gain_updates), 0.04
         self.variables = [tf.Variable(np.log(np.maximum(tuning.gains, self.SMALLEST))[:, 1:], dtype=tf.float32)]
 
     def rest(self) -> Any:
