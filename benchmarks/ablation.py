@@ -1,6 +1,6 @@
 """What each of our departures from the paper buys. docs/ablation.md has the results.
 
-python benchmarks/ablation.py [table13 small loss dagger start]
+python benchmarks/ablation.py [table13 small loss optimizer dagger start]
 """
 
 import sys
@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from quadmimic import NNControl, evaluate
+from quadmimic import NNControl, collect, evaluate, finetune, train
 from quadmimic.base.executors import executor
-from quadmimic.dataset.collect import collect
 from quadmimic.dataset.windows import prepare
 from quadmimic.training.recipe import load_recipe
 
-SEARCH_SECONDS = 115  # of updates; with compiling and validation, about what `make tune` spends on one family
+SEARCH_SECONDS = 115  # of updates
 LAST_STEP_SECONDS = 300
+ADAM = {"network": {"learning_rate": 0.006}, "training": {"optimizer": "adam", "past_decay": 10.0}}
 LADDER = {
     "the paper's recipe": {},
     "+ smooth teacher": {"dataset": {"teacher": "smooth", "command_noise": 0.01}},
@@ -28,7 +28,7 @@ LADDER = {
 
 
 def scored(label, model, seconds, scenarios=("step",)):
-    frame = evaluate({"it": NNControl(model)}, scenarios, rivals=False, workers=1).query("controller == 'it'")
+    frame = evaluate({"it": NNControl(model)}, scenarios, baselines=[], workers=1).query("controller == 'it'")
     means = frame.query("case == 'mean'").set_index(["scenario", "metric"]).value
     scores = [
         f"{name}: F1_strict {means[name, 'F1_strict']:.3g}, Q {means[name, 'Q']:.3g}"
@@ -40,15 +40,13 @@ def scored(label, model, seconds, scenarios=("step",)):
 
 
 def trained(label, recipe, scenarios=("step",)):
-    from quadmimic.training.tune import train
-
-    dataset = collect(recipe.dataset)
-    with tempfile.TemporaryDirectory() as folder:
-        began = time.perf_counter()
-        model = train(dataset, recipe, Path(folder, "model.h5"))
+    dataset = collect(recipe)
+    began = time.perf_counter()
+    model = train(dataset, recipe)
     validation = model.design.provenance["validation"]
     return (
-        scored(label, model, time.perf_counter() - began, scenarios) + f"; validation {validation['rpm_error']:.0f} rpm"
+        scored(label, model, time.perf_counter() - began, scenarios)
+        + f"; validation loss {validation['loss']:.3f}, {validation['rpm_error']:.0f} rpm"
     )
 
 
@@ -66,7 +64,7 @@ def table13():
 
 def small():
     """The same ladder on our default network, batch and schedule, which the budget is enough for."""
-    ours = load_recipe()
+    ours = load_recipe().overridden(ADAM)
     paper = replace(load_recipe("paper"), network=replace(ours.network, exact_hover=False))
     return ladder(paper.overridden({"training": {"batch": 16, "steps": 20_000, "schedule": "cosine"}}))
 
@@ -74,14 +72,14 @@ def small():
 def race():
     from quadmimic.training.fit import Trainer
 
-    recipe = load_recipe()
-    scales, examples, validation = prepare(collect(recipe.dataset), recipe.features)
+    recipe = load_recipe().overridden(ADAM)
+    scales, examples, validation = prepare(collect(recipe), recipe.features)
 
     def fit(labels, updates):
         """Seconds of training, with compiling, and the validation error. Each run has its whole schedule."""
         began = time.perf_counter()
         trainer = Trainer(
-            recipe.network, len(recipe.features.names), replace(recipe.training, labels=labels, loss="mse")
+            recipe.network, len(recipe.features.names), replace(recipe.training, labels=labels, loss="mse"), seed=0
         )
         trainer.fit(examples, updates, recipe.network.learning_rate, np.random.default_rng(0))
         return time.perf_counter() - began, trainer.validate(validation, scales)["rpm_error"]
@@ -102,23 +100,39 @@ def loss():
     return [(race,)]
 
 
+def optimizer():
+    for name, rate, steps in (
+        ("soap", 0.01, 2500),
+        ("adam", 0.006, 2500),
+        ("adam", 0.012, 2500),
+        ("adam", 0.006, 10_000),
+    ):
+        changes = {"network": {"learning_rate": rate}, "training": {"optimizer": name, "steps": steps}}
+        yield trained, f"{name} at {rate}, {steps} updates", load_recipe().overridden(changes)
+
+
 def dagger():
     """Two rounds, beside as many updates without them."""
     for family in ("lstmcnn", "ann_feedback"):
         for rounds, steps in ((0, 10_000), (2, 5000)):
             changes = {"network": {"family": family}, "training": {"dagger_rounds": rounds, "steps": steps}}
-            yield trained, f"{family}, {rounds} rounds", load_recipe().overridden(changes), ("step", "sweep")
+            yield (
+                trained,
+                f"{family}, {rounds} rounds",
+                load_recipe().overridden(ADAM).overridden(changes),
+                ("step", "sweep"),
+            )
 
 
 def finetuned(from_scratch, updates):
-    from quadmimic.training.finetuning import finetune
-
-    settings = replace(load_recipe("agile").finetune, updates=updates, from_scratch=from_scratch)
+    settings = {"updates": updates, "from_scratch": from_scratch, "mount": False}
+    recipe = load_recipe("agile").overridden({"finetune": settings})
     label, began = f"{'random' if from_scratch else 'imitation'} start, {updates} updates", time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
-        path, result = finetune("imitation", settings, folder=Path(folder))
-        line = scored(label, path, time.perf_counter() - began, ("step", "sweep"))
-    return f"{line}\n  objective at each checkpoint: {[round(entry['total'], 3) for entry in result.history]}"
+        done = finetune("imitation", recipe, Path(folder, "model.h5"))
+        line = scored(label, done.path, time.perf_counter() - began, ("step", "sweep"))
+    totals = [round(entry["total"], 3) for entry in done.improvement.history]
+    return f"{line}\n  objective at each checkpoint: {totals}"
 
 
 def start():
@@ -126,7 +140,7 @@ def start():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (table13, small, loss, dagger, start)}
+    parts = {part.__name__: part for part in (table13, small, loss, optimizer, dagger, start)}
     with executor() as pool:
         for future in [pool.submit(*job) for name in sys.argv[1:] or parts for job in parts[name]()]:
             print(future.result(), flush=True)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from quadmimic import DSLPIDControl, QuadmimicError
+from quadmimic import DSLPIDControl, GeometricControl, QuadmimicError, train
 from quadmimic.control.features import PAPER_STATES, Features
 from quadmimic.dataset import collect as collecting
 from quadmimic.dataset import load_dataset, read_frame
@@ -14,6 +14,7 @@ from quadmimic.dataset.courses import plan_flights
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import split_flights
 from quadmimic.dataset.windows import Examples, prepare
+from quadmimic.physics.state import Reference
 from quadmimic.simulation.signals import FAMILIES
 
 SHORT = DatasetSettings(flights=6, durations=(3.0,), duration_shares=(1.0,))
@@ -21,11 +22,29 @@ SHORT = DatasetSettings(flights=6, durations=(3.0,), duration_shares=(1.0,))
 
 def test_the_defaults_are_the_papers_tables():
     rng = np.random.default_rng(0)
-    plans = plan_flights(DatasetSettings(), rng)
+    plans = plan_flights(DatasetSettings(fast_paths=0), rng)
     assert Counter(plan.steps // 48 for plan in plans) == {100: 104, 50: 38, 20: 22, 15: 4}
     assert {family for plan in plans for family in plan.families} == set(FAMILIES)
     assert Counter(plan.families[3] for plan in plans)["null"] == 99
     assert Counter(split_flights(168, rng)) == {"train": 142, "validation": 16, "test": 10}
+
+
+def test_only_a_teacher_that_takes_accelerations_flies_fast_paths(dataset):
+    assert not any("fast_path" in flight.source for flight in dataset.flights)
+    made = collect(replace(SHORT, teacher="geometric", durations=(10.0,)))
+    fast = [flight for flight in made.flights if "fast_path" in flight.source]
+    assert len(fast) == 3 and made.provenance["dropped"] == 0
+    for flight in fast:
+        wanted = Reference.of(flight.targets.T)
+        assert 1 < np.linalg.norm(np.gradient(wanted.velocity, 1 / 48, axis=1), axis=0).max() < 20.5
+        assert np.abs(np.array(wanted.velocity)[:, 0]).max() < 0.01
+
+
+def test_a_teacher_object_is_recorded_as_one_and_dagger_refuses_it():
+    made = collect(SHORT, teacher=GeometricControl(gains="agile"))
+    assert made.provenance["recipe"]["teacher"].endswith(":GeometricControl")
+    with pytest.raises(QuadmimicError, match="DAgger cannot make this dataset's teacher again"):
+        train(made, {"training": {"dagger_rounds": 1}})
 
 
 def test_the_seed_alone_decides_the_data(monkeypatch):

@@ -19,7 +19,8 @@ from quadmimic.base.checkpoints import Shelf
 from quadmimic.base.files import write_atomically
 from quadmimic.control.model import load_model
 from quadmimic.evaluation.scenario import Rig
-from quadmimic.training import hyperband, jobs, schedule
+from quadmimic.physics.airframe import load_airframe
+from quadmimic.training import hyperband, jobs, schedule, selection
 from quadmimic.training.fit import Trainer
 from quadmimic.training.jobs import Job, Lessons, Result
 from quadmimic.training.recipe import load_recipe
@@ -95,10 +96,14 @@ def test_a_resumed_job_starts_where_the_last_ended_and_a_diverged_one_scores_inf
 
 def test_a_short_training_flies_like_its_teacher(dataset_file):
     model = train(dataset_file, "smoke")
-    scores = evaluate({"it": NNControl(model)}, ["step"], rivals=False, workers=1)
+    scores = evaluate({"it": NNControl(model)}, ["step"], baselines=[], workers=1)
     flown = scores.query("controller == 'it' and case == 'mean'").set_index("metric").value
     assert flown.F1_strict < 1.05 and flown.Q < 17
     assert model.design.provenance["validation"]["test_rpm_error"] < 300
+
+
+def test_a_student_is_not_failed_for_an_airframe_that_dslpid_cannot_fly():
+    assert all("Ts" in case for case in selection._baseline(load_airframe("crazyflie21")).values())
 
 
 def test_training_with_dagger_gives_an_ann_that_holds_a_hover_exactly(dataset, smoke, tmp_path):

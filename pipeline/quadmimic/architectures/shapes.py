@@ -12,7 +12,7 @@ ACTIVATIONS = ("relu", "tanh", "sigmoid")
 CONVOLUTION_WIDTH = POOL_WIDTH = 3
 OUTPUTS = 4
 MAX_UNITS, MAX_LAYERS = 1024, 8
-MAX_FRAME = 60_000  # multiply-adds; past this, padding wastes more time than compiling each shape
+MAX_FRAME = 64_000  # multiply-adds; past this, padding wastes more time than compiling each shape
 
 
 class Block(NamedTuple):
@@ -90,7 +90,7 @@ class Space(Settings):
     dense_units: tuple[int, int, int] = option((32, 48, 8), "least, most and step", 1, MAX_UNITS)
     activations: tuple[str, ...] = option(("relu", "tanh"), "to choose from", choices=ACTIVATIONS)
     learning_rate: tuple[float, float] = option((0.005, 0.012), "least and most, on a log scale", 1e-7, 1)
-    max_multiply_adds: int = option(28_000, "in one step; wider networks are narrowed to fit", 100, 50_000_000)
+    max_multiply_adds: int = option(40_000, "in one step; wider networks are narrowed to fit", 100, 50_000_000)
 
     def check(self) -> None:
         for name, value in vars(self).items():

@@ -21,7 +21,7 @@ from quadmimic.cli.options import (
 FAMILIES = "ann, ann_feedback, lstm, lstmcnn or clstm"
 SHOWN = {
     "family": "family", "multiply_adds": "multiply-adds", "rpm_error": "validation rpm", "test_rpm_error": "test rpm",
-    "F1_strict": "F1_strict", "Q": "Q", "far_failures": "far misses", "flight_score": "score",
+    "F1_strict": "F1_strict", "Q": "Q", "far_failures": "far misses", "path_error": "path (m)", "flight_score": "score",
 }  # fmt: skip
 TASKS = "rate, takeoff or motor-failure"
 
@@ -41,9 +41,15 @@ def add_commands(commands: Any) -> None:
     add_out_file(parsers[train], MODELS / "trained.h5", "the model to write")
     parsers[train].add_argument("--family", help=FAMILIES)
 
-    parsers[finetune].add_argument("model", help="a model, or dslpid or a gains file to tune the PID")
-    add_out(parsers[finetune], None, f"the file to write (default: {MODELS}/finetuned.h5 or .toml)")
+    parsers[finetune].add_argument("model", help="a model; or geometric, dslpid or a gains file, to tune its gains")
+    add_out_file(parsers[finetune], None, f"the file to write (default: {MODELS}/finetuned.h5 or .toml)")
     add_drone(parsers[finetune])
+    parsers[finetune].add_argument(
+        "--minutes", type=float, help="finish within this time, with fewer updates if need be"
+    )
+    parsers[finetune].add_argument(
+        "--output", default="rpm", help="rpm, or rates for thrust and body rates (default: rpm)"
+    )
 
     add_out(parsers[window], RESULTS / "window", "the folder for the report")
     parsers[window].add_argument("--lengths", nargs="+", type=int, metavar="STEPS", help="the windows to try")
@@ -71,7 +77,7 @@ def tune(options: Namespace) -> None:
         options.dataset, options.recipe, options.out, options.scheduler,
         families=options.family, seed=options.seed, workers=options.workers,
     )  # fmt: skip
-    finalists = board[board.finalist].reindex(columns=list(SHOWN)).rename(columns=SHOWN)
+    finalists = board[board.finalist].filter(list(SHOWN)).rename(columns=SHOWN)
     print(f"The finalists of {(~board.finalist).sum()} trials, flown in the twin. The lowest score wins.")
     print(finalists.to_string(index=False, na_rep="-", float_format=_score))
     if flies(board.best):
@@ -98,12 +104,13 @@ def _score(value: float) -> str:
 
 
 def finetune(options: Namespace) -> None:
-    """Improve a model, or DSLPID's gains, by gradients through the twin."""
+    """Improve a model, or a classical controller's gains, by gradients through the twin."""
     from quadmimic.training.finetuning.run import finetune
 
     done = finetune(
-        options.model, options.recipe, options.out, airframe=options.airframe, rate=options.rate, seed=options.seed
-    )
+        options.model, options.recipe, options.out, airframe=options.airframe, rate=options.rate,
+        output=options.output, minutes=options.minutes, seed=options.seed,
+    )  # fmt: skip
     path, result = done.path, done.improvement
     print(f"{'validation':<12}{'before':>10}{'after':>10}")
     for term in (term for term in result.before if term != "updates"):

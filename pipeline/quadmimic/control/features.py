@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
-from quadmimic.control.feedforward import FeedforwardMemory, complete
+from quadmimic.control.feedforward import FeedforwardMemory, Motion, complete
 from quadmimic.control.tracking import Limits, track_position, track_yaw
-from quadmimic.maths import ZERO, Maths, Number, Vector, limit_length, scale, subtract
-from quadmimic.physics.rotations import euler_angles, frame, heading, to_body
+from quadmimic.maths import ZERO, Maths, Number, Vector, add, length, limit_length, scale, subtract
+from quadmimic.physics.airframe import GRAVITY
+from quadmimic.physics.rotations import Frame, euler_angles, frame, heading, to_body
 from quadmimic.physics.state import REFERENCE_COLUMNS, Reference, State
 
 MAX_TARGET_ACCELERATION = 15.0  # m/s²; a jump in the target's velocity is not taken at its word
+MAX_FELT_ACCELERATION = 25.0  # m/s²; nor is one in the drone's
 
 # Equation 3 of the paper, in its order.
 PAPER_STATES = (
@@ -19,6 +21,7 @@ PAPER_STATES = (
     "a_roll", "a_pitch", "a_yaw", "ax", "ay", "az",
 )  # fmt: skip
 TARGETS = tuple(f"target_{name}" for name in REFERENCE_COLUMNS)
+PATH_ROTATION = ("path_p_error", "path_q_error", "path_thrust_rate", "path_a_roll", "path_a_pitch")
 COMMANDS = ("collective", "roll", "pitch", "yaw")
 
 
@@ -43,7 +46,7 @@ class Features(Settings):
     last_command: bool = option(False, "also see the command last applied; ann_feedback always does")
     target_acceleration: bool = option(False, "also see the change in the target's velocity")
     limits: Limits = option(Limits(), "")
-    derivatives: bool = option(False, "also see the target's acceleration, jerk and snap, and the drone's velocity")
+    derivatives: bool = option(False, "also see the target's acceleration, jerk and snap; on where the teacher does")
 
     def check(self) -> None:
         if self.kind == "absolute" and (self.target_acceleration or self.derivatives):
@@ -62,7 +65,7 @@ class Features(Settings):
         if self.target_acceleration:
             names += _xyz("target_acceleration")
         if self.derivatives:
-            names += _xyz("path_acceleration", "path_jerk", "path_snap", "velocity")
+            names += (*_xyz("path_force", "velocity"), *PATH_ROTATION, *_xyz("felt_force"))
         return names + (tuple(f"last_{name}" for name in COMMANDS) if self.last_command else ())
 
     def observe(
@@ -97,8 +100,32 @@ class Features(Settings):
         filtered = memory.feedforward
         if filtered:
             path, filtered = complete(xp, filtered, target, dt)
-            for vector in (path.acceleration, path.jerk, path.snap, state.velocity):
-                values += to_body(axes, vector)
+            values += _path_errors(xp, axes, state, path) + _felt_force(xp, axes, memory, state, dt)
         if self.last_command:
             values += last_command
         return values, FeatureMemory(1.0, integral, target.velocity, state.velocity, state.body_rates, filtered)
+
+
+def _path_errors(xp: Maths, axes: Frame, state: State, path: Motion) -> tuple[Number, ...]:
+    """The force, rates and turning that the path's acceleration, jerk and snap imply for any multirotor, in the body.
+
+    Where it can be, each is less what the drone has, as a network learns a small difference of large inputs poorly.
+    """
+    force = to_body(axes, add(path.acceleration, (0.0, 0.0, GRAVITY)))
+    jerk, snap, (p, q, r) = to_body(axes, path.jerk), to_body(axes, path.snap), state.body_rates
+    per_thrust = 1.0 / xp.maximum(length(xp, force), GRAVITY / 2)
+    path_p, path_q = -jerk[1] * per_thrust, jerk[0] * per_thrust
+    return (
+        force[0], force[1], force[2] - GRAVITY, *to_body(axes, state.velocity), path_p - p, path_q - q, jerk[2],
+        (-snap[1] - 2.0 * jerk[2] * path_p) * per_thrust + path_q * r,
+        (snap[0] - 2.0 * jerk[2] * path_q) * per_thrust - path_p * r,
+    )  # fmt: skip
+
+
+def _felt_force(xp: Maths, axes: Frame, memory: FeatureMemory, state: State, dt: float) -> Vector:
+    """What an accelerometer read over the last step, less a hover's reading, in m/s². Drag and wind show in it."""
+    change = scale(subtract(state.velocity, memory.velocity), memory.started / dt)
+    x, y, z = to_body(axes, add(limit_length(xp, change, MAX_FELT_ACCELERATION), (0.0, 0.0, GRAVITY)))
+    # The thrust pointed, on average, where the drone did half a step ago.
+    p, q, _ = scale(add(state.body_rates, memory.body_rates), memory.started * dt / 4)
+    return x + q * z, y - p * z, z - GRAVITY

@@ -14,7 +14,9 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.executors import executor
 from quadmimic.base.progress import progress
 from quadmimic.control.catalogue import load_teacher
-from quadmimic.control.foreign import AnyController
+from quadmimic.control.dslpid_control import DSLPIDControl
+from quadmimic.control.foreign import AnyController, takes
+from quadmimic.control.smooth_teacher import SmoothTeacher
 from quadmimic.control.tracking import Limits
 from quadmimic.dataset.courses import Plan, build_course, plan_flights
 from quadmimic.dataset.settings import DatasetSettings
@@ -47,6 +49,11 @@ def collect(
         name = f"{kind.__module__}:{kind.__qualname__}" if inspect.isclass(kind) else str(teacher)
         settings = replace(settings, teacher=name)
     teacher = load_teacher(settings.teacher if teacher is None else teacher, airframe, settings.rate, limits)
+    hears_derivatives = not isinstance(teacher, DSLPIDControl | SmoothTeacher) and takes(
+        teacher.computeControlFromState, "target_acc"
+    )
+    if not hears_derivatives:
+        settings = replace(settings, fast_paths=0.0)
     rng = np.random.default_rng(settings.seed)
     plans = plan_flights(settings, rng)
     kept: dict[int, Flight] = {}
@@ -76,6 +83,8 @@ def collect(
             f"{len(plans)}. Lower amplitudes and disturbance in the recipe, or check the teacher and the airframe."
         )
     provenance = {"recipe": settings.as_table(), "seed": settings.seed, "dropped": dropped}
+    if hears_derivatives:
+        provenance["teacher_hears_derivatives"] = True
     if is_object:  # its class's name does not say how it was set up
         provenance["teacher_was_an_object"] = True
     flights = [kept[index] for index in range(len(plans))]

@@ -1,12 +1,14 @@
 """The random courses that a teacher flies to make a dataset."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from quadmimic.dataset.settings import DatasetSettings
-from quadmimic.physics.airframe import Airframe
+from quadmimic.physics.airframe import GRAVITY, Airframe
+from quadmimic.physics.allocation import Allocator
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.state import REFERENCE_COLUMNS, Reference
 from quadmimic.simulation import disturbances, signals
@@ -16,6 +18,8 @@ HEIGHT = 1.0  # m, the paper's operating point
 LOWEST_TARGET = 0.6  # m
 QUIET_GAP, DISTURBED_GAP = 60.0, 8.0  # s between disturbances on an axis with a signal, and on a null one
 MAX_WIND = 0.12  # of the weight; it is what makes the error integral matter
+FAST_PATH = ("fast_path",) * 4
+PATH_SHARES, MAX_PATH_ACCELERATION = (0.2, 1.0), 20.0  # of the level acceleration that the airframe can hold; m/s²
 
 
 class Plan(NamedTuple):
@@ -31,10 +35,13 @@ def plan_flights(settings: DatasetSettings, rng: np.random.Generator) -> list[Pl
     durations = np.array(settings.durations)[signals.apportion(count, np.array(settings.duration_shares))]
     weights = np.array([signals.FAMILIES[name][1] for name in settings.signals]) + 1e-9
     families = [rng.permutation(signals.apportion(count, weights[:, axis])) for axis in range(4)]
-    return [
+    plans = [
         Plan(round(seconds * settings.rate), tuple(settings.signals[i] for i in chosen), (rng.integers(2**62).item(),))
         for seconds, *chosen in zip(durations, *families, strict=True)
     ]
+    # Spread evenly, so that every duration has its share.
+    is_fast = np.diff(np.floor(np.arange(count + 1) * settings.fast_paths + 0.5)) > 0
+    return [plan._replace(families=FAST_PATH) if fast else plan for plan, fast in zip(plans, is_fast, strict=True)]
 
 
 def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Airframe) -> Course:
@@ -45,7 +52,11 @@ def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Air
     pushes, offsets, noise = (np.zeros((drones, n, steps), np.float32) for n in (6, 12, len(airframe.rotors)))
     for drone, plan in enumerate(plans):
         rng, flown = np.random.default_rng(plan.seed), np.s_[drone, :, : plan.steps]
-        targets[flown] = _targets(rng, plan, settings)
+        targets[flown] = (
+            fast_targets(rng, plan.steps, rate, airframe).T
+            if plan.families == FAST_PATH
+            else _targets(rng, plan, settings)
+        )
         targets[drone, :4, plan.steps :] = targets[drone, :4, plan.steps - 1, None]
         pushes[flown], offsets[flown] = _disturbances(rng, plan, settings, airframe)
         # Every size of noise, so that both fine and coarse corrections are seen.
@@ -53,6 +64,18 @@ def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Air
         noise[flown] = spread * rng.standard_normal((len(airframe.rotors), plan.steps), np.float32)
     start = resting_at(*targets[:, :4, 0].T.astype(float))
     return Course(Plant(airframe), rate, start, targets.T, pushes.T, offsets.T, noise.T)
+
+
+def fast_targets(rng: np.random.Generator, steps: int, rate: int, airframe: Airframe) -> np.ndarray:
+    """[steps, 16] along a fast path within the airframe's reach. Some give no jerk, and some no acceleration either."""
+    level = min(MAX_PATH_ACCELERATION, GRAVITY * math.sqrt(Allocator.of(airframe).lift ** 2 - 1))
+    pose = signals.fast_path(rng, np.arange(steps) / rate, level * rng.uniform(*PATH_SHARES))
+    pose[2] += 2 * HEIGHT - pose[2].min()
+    targets = signals.with_derivatives(pose.T, rate)
+    wanted = Reference.of(targets.T)  # views
+    for derivative in (*wanted.jerk, *wanted.acceleration)[: rng.choice([0, 3, 6], p=[0.4, 0.2, 0.4])]:
+        derivative *= 0
+    return targets
 
 
 def _targets(rng: np.random.Generator, plan: Plan, settings: DatasetSettings) -> np.ndarray:

@@ -20,6 +20,7 @@ class DatasetSettings(Settings):
     durations: tuple[float, ...] = option((100.0, 50.0, 20.0, 15.0), "s, the paper's Table 9", 3, 3600)
     duration_shares: tuple[float, ...] = option((104.0, 38.0, 22.0, 4.0), "how common each duration is", 1e-6)
     signals: tuple[str, ...] = option(tuple(FAMILIES), "drawn as often as in Table 10", choices=tuple(FAMILIES))
+    fast_paths: float = option(0.5, "share of flights, for a teacher that takes the target's acceleration", 0, 1)
     amplitudes: tuple[float, float, float, float] = option((0.8, 0.8, 0.8, 1.2), "m or rad: x, y, z, yaw", 0, 20)
     disturbance: float = option(1.0, "size of pushes and of offsets to the measured state; 0 is none", 0, 10)
     command_noise: float = option(0.01, "at most, as a fraction of hover speed; labels have none", 0, 0.2)

@@ -8,6 +8,9 @@ import numpy as np
 Rng = np.random.Generator
 Signal = Callable[[Rng, np.ndarray], np.ndarray]  # times in s -> values that start at 0, within about ±1
 
+PATH_TONES, PATH_FREQUENCIES = 3, (0.17, 0.65)  # on each axis; and Hz, of the middle one
+PATH_EASING, PATH_SPEED, PATH_YAW_RATE = 1.0, 6.0, 2.5  # s; and at most, in m/s and rad/s
+
 
 def _segments(rng: Rng, times: np.ndarray, shortest: float = 1.5, longest: float = 7.0) -> np.ndarray:
     """For each time, which of a run of random intervals it is in."""
@@ -71,6 +74,21 @@ def figure_eight(rng: Rng, times: np.ndarray) -> np.ndarray:
 
 def exponential(rng: Rng, times: np.ndarray) -> np.ndarray:
     return _sizes(rng, 1) * -np.expm1(-times / rng.uniform(0.5, 5.0))
+
+
+def fast_path(rng: Rng, times: np.ndarray, acceleration: float) -> np.ndarray:
+    """[4, steps]: a smooth, wandering x, y, z and yaw that sets off from rest, and peaks at `acceleration` m/s²."""
+    eased = times - PATH_EASING * np.tanh(times / PATH_EASING)
+    centre = math.exp(rng.uniform(*np.log(PATH_FREQUENCIES)))
+    rates = math.tau * centre * np.exp(rng.uniform(-0.7, 0.7, (4, PATH_TONES, 1)))
+    tones = np.sin(rates * eased + rng.uniform(0, math.tau, rates.shape))
+    sizes = rng.uniform(0.3, 1.0, rates.shape) ** 3 * np.array([1.0, 1.0, rng.uniform(0, 0.5), 1.0])[:, None, None]
+    pose = (sizes * tones / rates**2).sum(axis=1)
+    accelerations, velocities = (sizes * tones).sum(axis=1), np.gradient(pose, times, axis=1)
+    most_acceleration, most_speed = (np.linalg.norm(each[:3], axis=0).max() for each in (accelerations, velocities))
+    pose[:3] *= min(acceleration / most_acceleration, PATH_SPEED / most_speed)
+    pose[3] *= rng.integers(2) * rng.uniform(0, PATH_YAW_RATE) / np.abs(velocities[3]).max()
+    return pose - pose[:, :1]
 
 
 def with_derivatives(pose: np.ndarray, rate: float) -> np.ndarray:

@@ -29,7 +29,7 @@ def dataset_settings(provenance: dict) -> DatasetSettings:
             f"DAgger cannot make this dataset's teacher again: it was an object of {provenance['recipe']['teacher']}. "
             "Collect with the class or its name, or set dagger_rounds = 0."
         )
-    return DatasetSettings.from_table(provenance["recipe"])
+    return DatasetSettings.from_table({"fast_paths": 0.0, **provenance["recipe"]})  # older datasets have none
 
 
 def student_examples(student: Model, settings: DatasetSettings, flights: int, rng: np.random.Generator) -> Examples:

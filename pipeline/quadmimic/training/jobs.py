@@ -37,6 +37,8 @@ class Lessons:
         cls, dataset: Dataset, recipe: Recipe, families: list[str], folder: Path, study: str | None = None
     ) -> dict[str, "Lessons"]:
         training, lessons = recipe.training, {}
+        if dataset.provenance.get("teacher_hears_derivatives") and recipe.features.kind == "errors":
+            recipe = recipe.overridden({"features": {"derivatives": True}})
         if training.dagger_rounds:
             dagger.dataset_settings(dataset.provenance)
         provenance = {

@@ -8,42 +8,58 @@ import numpy as np
 from quadmimic.control.dslpid_control import DSLPIDControl
 from quadmimic.control.model import Model
 from quadmimic.control.nn_control import NNControl
-from quadmimic.evaluation import metrics
+from quadmimic.dataset.courses import fast_targets
 from quadmimic.evaluation.scenario import Baselines, Rig, Scores, mean_of
 from quadmimic.evaluation.scenarios import steps
-from quadmimic.physics.airframe import MIN_PHYSICS_RATE, Airframe
+from quadmimic.physics.airframe import MIN_PHYSICS_RATE, Airframe, load_airframe
 from quadmimic.simulation.flight import AXES, resting_at
 from quadmimic.simulation.randomisation import upset_starts
 
 VALIDATION_SEED = (1, 2, 3)  # a stream that the published scores do not use
 FAR_TARGETS, FAR_DISTANCE, FAR_SECONDS = 24, 12.0, 16.0
-EFFORT_WEIGHT = 0.1  # on Q over DSLPID's, enough to refuse chatter
 ARRIVED = 0.2  # m
+PATHS, PATH_SECONDS = 12, 8.0
+PATH_UNIT, PATH_LOST = 0.01, 1.0  # m: an error that leaves the score as it is, and the most that one path counts for
+EFFORT_POWER, PATH_POWER = 0.25, 0.5  # the first is enough to refuse chatter
 
 
 def flight_scores(model: Model) -> dict[str, float]:
-    """`flight_score` is lower for a better flier, and infinite for one that fails a step."""
+    """`flight_score` is lower for a better flier, and infinite for one that fails a step.
+
+    It is a product, so that a tenth more of any one factor costs the same among the students of any teacher.
+    """
     design = model.design
     rig = Rig(NNControl(model), design.airframe, design.rate, "twin", VALIDATION_SEED)
     baseline = _baseline(design.airframe)
-    scores = steps.with_f1(steps.sweep.run(rig).scores, Baselines({}, baseline))
-    if "F1_strict" not in scores["mean"]:
+    stepped = steps.with_f1(steps.sweep.run(rig).scores, Baselines({}, baseline))
+    if "F1_strict" not in stepped["mean"]:
         return {"flight_score": math.inf}
-    f1, effort = scores["mean"]["F1_strict"], scores["mean"]["Q"]
-    worst, failures = max(scores[axis]["F1_strict"] for axis in AXES), _far_failures(rig)
-    chatter = metrics.ratio(effort, mean_of(list(baseline.values())).get("Q", math.nan)) - 1
-    total = (f1 + worst) / 2 + EFFORT_WEIGHT * chatter + failures
-    return {
-        "flight_score": total if math.isfinite(total) else math.inf,
-        "F1_strict": f1,
-        "Q": effort,
-        "far_failures": failures,
-    }
+    f1, effort = stepped["mean"]["F1_strict"], stepped["mean"]["Q"]
+    scores = {"F1_strict": f1, "Q": effort, "far_failures": _far_failures(rig)}
+    total = (f1 + max(stepped[axis]["F1_strict"] for axis in AXES)) / 2 * (1 + scores["far_failures"])
+    total *= (effort / mean_of(list(baseline.values()))["Q"]) ** EFFORT_POWER
+    if design.features.derivatives:
+        scores["path_error"] = _path_error(rig)
+        total *= (scores["path_error"] / PATH_UNIT) ** PATH_POWER
+    return {"flight_score": total if math.isfinite(total) else math.inf, **scores}
 
 
 @lru_cache(maxsize=4)
 def _baseline(airframe: Airframe) -> Scores:
-    return steps.sweep.run(Rig(DSLPIDControl(airframe), airframe, MIN_PHYSICS_RATE, "twin", VALIDATION_SEED)).scores
+    """DSLPID's scores. Where it cannot fly the airframe, which says nothing of a student, those on its own drone."""
+    for drone in (airframe, load_airframe("cf2x")):
+        scores = steps.sweep.run(Rig(DSLPIDControl(drone), drone, MIN_PHYSICS_RATE, "twin", VALIDATION_SEED)).scores
+        if all("Q" in case for case in scores.values()):
+            break
+    return scores
+
+
+def _path_error(rig: Rig) -> float:
+    """The geometric mean of the RMSE on paths like a dataset's fast ones, so that each counts alike."""
+    rng, count = rig.rng(), round(PATH_SECONDS * rig.rate)
+    flights = rig.fly(np.stack([fast_targets(rng, count, rig.rate, rig.airframe) for _ in range(PATHS)], axis=-1))
+    errors = np.sqrt(np.square(flights.distance).mean(axis=0))
+    return float(np.exp(np.log(np.where(flights.crashed, PATH_LOST, np.minimum(errors, PATH_LOST))).mean()))
 
 
 def _far_failures(rig: Rig) -> float:

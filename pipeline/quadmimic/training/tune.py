@@ -7,10 +7,11 @@ import importlib
 import math
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from quadmimic.base.checkpoints import shelf_for
 from quadmimic.base.errors import QuadmimicError
@@ -22,13 +23,14 @@ from quadmimic.dataset.store import Dataset, load_dataset
 from quadmimic.training.leaderboard import DIVERGED, Leaderboard, outputs_of, publish, write_model
 from quadmimic.training.recipe import Recipe, load_recipe
 
+AnyRecipe = Recipe | Mapping[str, Any] | str | Path | None
 PACKAGE = Path(__file__).parents[1]
 NOT_RUN_BY_TRIALS = ("cli", "export", "rl")
 
 
 def train(
     dataset: Dataset | str | Path,
-    recipe: Recipe | str | Path | None = None,
+    recipe: AnyRecipe = None,
     out: str | Path | None = None,
     *,
     family: str | None = None,
@@ -54,7 +56,7 @@ def train(
 
 def tune(
     dataset: Dataset | str | Path,
-    recipe: Recipe | str | Path | None = None,
+    recipe: AnyRecipe = None,
     out: str | Path = "architectures",
     scheduler: str | None = None,
     *,
@@ -93,9 +95,9 @@ def tune(
         return publish(entries, study, out)
 
 
-def _loaded(dataset: Dataset | str | Path, recipe: Recipe | str | Path | None, **given: dict) -> tuple[Dataset, Recipe]:
+def _loaded(dataset: Dataset | str | Path, recipe: AnyRecipe, **given: dict) -> tuple[Dataset, Recipe]:
     changes = {name: {key: value for key, value in its.items() if value is not None} for name, its in given.items()}
-    recipe = (recipe if isinstance(recipe, Recipe) else load_recipe(recipe)).overridden(changes)
+    recipe = load_recipe(recipe).overridden(changes)
     return dataset if isinstance(dataset, Dataset) else load_dataset(dataset), recipe
 
 
