@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import tomllib
 import typing
 from collections.abc import Iterable, Mapping, Sequence
@@ -63,7 +64,7 @@ class Settings:
         table = read_toml(path)
         try:
             base, names = table.pop("extends", None), shipped_names(shipped, ".toml")
-            if base is not None and base not in names:
+            if base is not None and (base := str(base).lower()) not in names:
                 raise unknown(f"{kind} to extend", base, names)
             return (cls.load(shipped / f"{base}.toml", kind, shipped) if base else cls()).overridden(table)
         except QuadmimicError as error:
@@ -145,9 +146,15 @@ def read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_TOML_BYTES:
         raise QuadmimicError(f"{path} is over the limit of {MAX_TOML_BYTES:,} bytes for a TOML file.")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except UnicodeDecodeError as error:
         raise QuadmimicError(f"{path} is not valid UTF-8 TOML: {error}") from None
+    except tomllib.TOMLDecodeError as error:
+        # The line is quoted, as the cause may be a character that an editor does not show.
+        number = re.search(r"at line (\d+)", str(error))
+        line = ": " + ascii(text.split("\n")[int(number[1]) - 1][:80]) if number else ""
+        raise QuadmimicError(f"{path} is not valid UTF-8 TOML: {error}{line}") from None
 
 
 def to_toml(table: Mapping[str, Any]) -> str:

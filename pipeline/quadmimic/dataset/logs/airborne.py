@@ -38,7 +38,8 @@ def phases(log: Log, whole: np.ndarray) -> Phases:
         return Phases(np.zeros_like(whole), np.zeros_like(whole))
     command = command / hover
     reach = log.rows_in(SMOOTHING)
-    recent = ndimage.maximum_filter1d(command, 2 * reach + 1, origin=reach // 2, mode="nearest")  # for the motors' lag
+    recent = log.smoothed(command, 0.15)
+    recent = ndimage.maximum_filter1d(recent, 2 * reach + 1, origin=reach // 2, mode="nearest")  # for the motors' lag
 
     # Thrust falls at least 0.7 times as fast as the command does.
     supported = (lift > 1.15 - 0.7 * (1 - recent)) & (recent < 1)

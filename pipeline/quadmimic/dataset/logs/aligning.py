@@ -129,7 +129,7 @@ def stuck_rows(log: Log, flying: np.ndarray) -> Mapping[str, np.ndarray]:
     """By their cause, the rows of a flight in which a signal is frozen or filled in while the drone goes on moving."""
     hover, faults = np.median(log.motors[:, flying]), {}
     thrust = log.motors.mean(axis=0) / hover
-    witnesses = {"motors": (log.body_rates, 0.05), "specific_force": (thrust[None], 0.01)}
+    witnesses = {"motors": (log.smoothed(log.body_rates, 0.2), 0.05), "specific_force": (thrust[None], 0.01)}
     witnesses |= {"position": (thrust[None], 0.01), "body_rates": (log.motors[:1] / hover - thrust, 0.01)}
     for name, (witness, least) in witnesses.items():
         values = getattr(log, name)

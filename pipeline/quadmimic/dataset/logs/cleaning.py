@@ -62,7 +62,9 @@ def read_flights(
 
 
 def _nothing_left(refusals: list[tuple[str, QuadmimicError]]) -> QuadmimicError:
-    causes = " ".join(f"{name}: {str(error).rstrip('.')}." for name, error in refusals[:MAX_CAUSES])
+    causes = " ".join(
+        f"{name}: " * (name not in str(error)) + f"{str(error).rstrip('.')}." for name, error in refusals[:MAX_CAUSES]
+    )
     if any(isinstance(error, NoTargets) for _, error in refusals):
         causes += (
             " Without targets, logs cannot teach a controller and serve identification only. "

@@ -13,6 +13,7 @@ from quadmimic.physics.rotations import body_rates_from, frame, to_body, to_worl
 SAMPLE_SECONDS = 300.0
 BLOCK = 0.1  # s; signals are compared as means over this, against noise
 STILL = 0.02  # m/s or rad/s; slower motion says nothing about units
+NOISE = 0.05  # likewise, what a sensor's noise may leave in a block
 MAX_RATE = 12.0  # rad/s, for a tenth of a flight
 MAX_SPEED = 40.0  # m/s, for half of it
 LEAST_RPM = 2000  # at hover; a speed in rad/s is under it
@@ -124,10 +125,10 @@ def odd_rotor(speeds: np.ndarray) -> int | None:
 
 def _check_rate(log: Log, signal: str, logged: np.ndarray, source: str, derived: np.ndarray, keys: str) -> None:
     logged, derived = _compared(log, logged, derived)
-    # Their own noise, which differencing makes much of in a barometer's height, is not a mismatch.
-    ratio = logged @ derived / (derived @ derived + 1e-12)
-    inverse = logged @ derived / (logged @ logged + 1e-12)
+    ratio, inverse = (logged @ derived / (each @ each + 1e-12) for each in (derived, logged))
+    # Noise, such as differencing makes of a barometer's height, lowers one of the two, or both in a still hover.
     noisy = abs(inverse - 1) < 0.3 or (abs(ratio - 1) < 0.3 and signal == "velocity")
+    noisy |= ratio * inverse < 0.5 and _rms(logged) < NOISE
     if max(logged.std(), derived.std()) > STILL and _rms(logged - derived) > 0.7 * _rms(derived) and not noisy:
         raise QuadmimicError(
             f"the {signal} does not match the change in {source}; it is {ratio:.3g} times it. "

@@ -26,7 +26,7 @@ WIDE = Uncertainty(thrust=0.3, torque=0.5, motor_lag=0.05, drag=1.0)  # of what 
 MAX_TORQUE_SPREAD = 0.75
 THRUST_ERROR, ACCELEROMETER_ERROR, DRAG_ERROR = 0.005, 0.02, 0.03  # shares, however well they fit
 NO_LAG = 0.003  # s
-NO_DRAG, MAX_DRAG = 0.03, 10.0  # 1/s
+NO_DRAG, USUAL_DRAG, MAX_DRAG = 0.03, 1.0, 10.0  # 1/s
 MAX_LIFT = 25.0  # thrust over weight; no drone has more
 YAW_INERTIA = (1.0, 2.2)  # over the mean of the other two; a flat body has 2
 
@@ -165,7 +165,7 @@ class Assembly:
             cause = "these speeds act at once: they are measured, or from a simulator without lag"
         else:
             whole, ratio = lag.motors.whole_lag, lag.motors.falling_ratio
-            falling = (whole + lag.motors.lag * (ratio - 1)) * (ratio != 1)
+            falling = (whole + lag.motors.lag * (ratio - 1)) * (abs(ratio - 1) > 0.1)
             self._changes |= {"motor_lag": round(whole, 5), "falling_lag": round(min(falling, 1.0), 5)}
             self._spreads["motor_lag"] = lag.spread
             self.findings.append(
@@ -243,6 +243,9 @@ class Assembly:
                 )
             elif spread < drag < MAX_DRAG:
                 share, line = spread / drag, f"Drag, {name}: {drag:.3f} ± {spread:.3f}/s."
+            elif drag + spread < USUAL_DRAG and not stock and name == "horizontal":
+                drag, share = (drag + spread) / 2, WIDE.drag
+                line = f"Not determined: {name} drag, beyond that it is under {2 * drag:.2f}/s. Took half of that."
             else:
                 cause = (
                     "show none plainly" if any(m.velocity is not None for m in found.motions) else "have no velocity"

@@ -60,7 +60,7 @@ def estimate(motions: Sequence[Motion], drive: Drive, layout: Layout, assumed: M
     if turning.r_squared > (TURNING_FIT if thrust.fit else 0.6):
         lags.append(_lag(thrust.motors, turning, "turning"))
     lag = min(lags, key=lambda each: each.spread, default=None)
-    if lag and lag.spread > max(0.01, 0.7 * lag.motors.whole_lag):
+    if lag and lag.spread - max(lag.motors.delay, 0) > max(0.01, 0.6 * lag.motors.whole_lag):
         lag = None
     motors = lag.motors if lag else thrust.motors if drive.measured else replace(thrust.motors, lag=assumed.lag)
     if lag and not thrust.fit:
@@ -77,7 +77,7 @@ def _lag(motors: Motors, fit: Fit, source: str) -> Lag:
     motors = with_values(motors, fit.values)
     own = fit.spread(lambda each: each["lag"]) + LAG_ERROR
     whole = fit.spread(lambda each: with_values(motors, each).whole_lag) + LAG_ERROR + 0.02 * motors.lag
-    return Lag(motors, float(np.hypot(whole, max(motors.delay, 0) or motors.delay / 2)), own, source)
+    return Lag(motors, whole + (max(motors.delay, 0) or -motors.delay / 2), own, source)
 
 
 def _stranger(motions: Sequence[Motion], thrust: Thrust) -> tuple[str, str] | None:

@@ -45,13 +45,17 @@ def filtered(values: np.ndarray, motion: Motion, band: Band) -> np.ndarray:
 
 @lru_cache
 def sections_for(band: Band, period: float) -> np.ndarray:
-    high = min(band[1], 0.4 / period)
+    high = min(band[1], (0.4 if band[0] else 0.15) / period)  # a slow log's commands alias, most of all near its rate
     edges, kind = ((min(band[0], high / 4), high), "bandpass") if band[0] else (high, "lowpass")
     return signal.butter(2, edges, kind, fs=1 / period, output="sos")
 
 
 def seconds_of(motions: Sequence[Motion]) -> float:
     return sum(len(each.time) * each.period for each in motions)
+
+
+def trimmed_mean(values: np.ndarray) -> float:
+    return float(np.sort(values)[len(values) // 5 : len(values) - len(values) // 5].mean())
 
 
 def r_squared(predicted: np.ndarray, measured: np.ndarray) -> float:

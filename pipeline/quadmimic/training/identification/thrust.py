@@ -14,7 +14,16 @@ import numpy as np
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.training.identification.motion import Motion
 from quadmimic.training.identification.motors import Motors
-from quadmimic.training.identification.regression import Fit, Free, Values, filtered, r_squared, robust_fit, seconds_of
+from quadmimic.training.identification.regression import (
+    Fit,
+    Free,
+    Values,
+    filtered,
+    r_squared,
+    robust_fit,
+    seconds_of,
+    trimmed_mean,
+)
 
 BAND = (0.0, 6.0)  # Hz
 MAX_LAG, MAX_DELAY = 0.4, 0.06  # s
@@ -78,11 +87,13 @@ def with_values(motors: Motors, values: Values) -> Motors:
 
 def fit_thrust(motions: Sequence[Motion], assumed: Motors, is_throttle: bool) -> Thrust:
     """What the data do not decide stays as in `assumed`."""
-    measured = np.hstack([filtered(each.force[2], each, BAND) for each in motions])
+    forces = [filtered(each.force[2], each, BAND) for each in motions]
+    measured = np.hstack(forces)
 
     def predict(values: Values) -> np.ndarray:
         motors, air = with_values(assumed, values), Air.of(values)
-        return np.hstack([filtered(_at_its_level(motors, air, each)[0], each, BAND) for each in motions])
+        parts = [filtered(_at_its_level(motors, air, each)[0], each, BAND) for each in motions]
+        return np.hstack([part + trimmed_mean(force - part) for part, force in zip(parts, forces, strict=True)])
 
     def fitted(free: Mapping[str, Free], start: Values) -> Fit:
         moved = {name: each._replace(start=start.get(name, each.start)) for name, each in free.items()}
@@ -141,9 +152,11 @@ def with_levels(motions: Sequence[Motion], motors: Motors, air: Air, fit: Fit | 
 
 
 def _at_its_level(motors: Motors, air: Air, motion: Motion) -> tuple[np.ndarray, float]:
-    """The predicted force, and the level at which its mean is the measured one."""
+    """The predicted force, and the level at which it is mostly the measured one."""
     thrust, carried = GRAVITY * motors.thrusts(motion).mean(axis=0), air.force(motion)
-    level = max(float((motion.force[2] - carried).mean() / (thrust.mean() + 1e-9)), 1e-3)
+    level = float((motion.force[2] - carried).mean() / (thrust.mean() + 1e-9))
+    level += trimmed_mean(filtered(motion.force[2] - carried - level * thrust, motion, BAND)) / (thrust.mean() + 1e-9)
+    level = max(level, 1e-3)
     return level * thrust + carried, level
 
 

@@ -20,7 +20,8 @@ from quadmimic.training.identification.thrust import REFINEMENTS, timing, with_v
 AXES = ("roll", "pitch", "yaw")
 BANDS = ((0.2, 1.5), (0.5, 4.0), (1.0, 8.0), (2.0, 12.0))  # Hz
 LEAST_FIT = 0.15  # R², under which the logs say nothing of a gain
-MAX_ECHO, MAX_SPREAD = 1.2, 0.4  # of a gain that is determined
+MAX_SPREAD = 0.4  # of a gain that is determined
+MAX_ECHO = (1.45, 1.45, 1.2)  # likewise; yaw is weak and damped by the air, so its echo misleads more
 MODEL_ERROR = 0.015  # of a gain, however well it fits
 MEDIAN_TO_DEVIATION = 1.4826  # for the sizes of normal values
 
@@ -79,7 +80,7 @@ def fit_torques(motions: Sequence[Motion], motors: Motors, lag_spread: float, la
         errors = fit.spread(lambda each: each["gain"]) / (abs(gain) + 1e-9), if_slower / (plain + 1e-12) - 1, echo - 1
         fits = explained / (explained + unexplained + 1e-6)
         shown = gain > 0 and fits > LEAST_FIT and errors[0] < 1
-        determined = bool(shown and echo < MAX_ECHO and errors[0] < MAX_SPREAD)
+        determined = bool(shown and echo < MAX_ECHO[axis] and errors[0] < MAX_SPREAD)
         allowed = (gain / (1 + errors[0]), 2 * gain * echo**2) if shown else (0.0, np.inf)
         spread = MODEL_ERROR + float(np.linalg.norm(errors))
         torques.append(Torque(gain * echo, spread, determined, allowed, fits, band, unfiltered))

@@ -92,7 +92,8 @@ class _Reader:
 
     def _read_csv(self, path: Path, name: str) -> list[Recording]:
         table = read_table(path, self._wanted)
-        if crazyflie.is_block(table):
+        firmware_clock = any((each.time.lower(), each.time_unit) == ("timestamp", "ms") for each in self._maps.values())
+        if firmware_clock and crazyflie.is_block(table):
             self.blocks.append(crazyflie.Block.of(path, table, self._wanted))
             return []
         return [self.mapped(name, Columns(table=table))]

@@ -24,6 +24,7 @@ from quadmimic.physics.rotations import from_euler
 USD_MAGIC = (b"\xbc\x01\x00", b"\xbc\x02\x00")  # with the version
 USD_CLOCKS = {1: ("<u4", 1e-3), 2: ("<u8", 1e-6)}  # by version: a timestamp's type, and its unit in s
 BLOCK_VARIABLES = 13  # a block holds 26 bytes, and none that we read has under two
+ENOUGH = (("motor.m1", "acc.z", "gyro.x"), ("motor.m1", "stateestimate.x", "stateestimate.qx"))  # for a log alone
 SAME_BOOT = 5.0  # s by which the files of one connection may disagree on when the drone started
 _VARIABLE = re.compile(rb"([\w.]+)\(([bBhHiIfe])\)")
 _STARTED = re.compile(r"\d{8}T\d\d-\d\d-\d\d$")  # cfclient ends a file's name with this
@@ -140,15 +141,11 @@ def _usd_records(data: bytes, place: int, end: int, events: dict[bytes, np.dtype
 
 
 def is_block(table: Table) -> bool:
-    """Whether a CSV has a timestamp and then variables of the firmware, few enough for one log block."""
-    variables = [name for name in table.names if name and name != "timestamp"]
-    dotted = all("." in name for name in variables)
-    return "timestamp" in table and dotted and 0 < len(variables) <= BLOCK_VARIABLES and not _has_motors_and_more(table)
-
-
-def _has_motors_and_more(table: Table) -> bool:
-    """Ten small variables fit one block, and are enough to identify."""
-    return all(name in table for name in ("motor.m1", "acc.z", "gyro.x"))
+    """Whether a CSV is one of several: it has a few of the firmware's variables, and cfclient's name or too few alone."""
+    variables = sum("." in name for name in table.names)
+    enough = any(all(name in table for name in names) for names in ENOUGH)
+    named = bool(_STARTED.search(table.path.stem))
+    return "timestamp" in table and 0 < variables <= BLOCK_VARIABLES and (named or not enough)
 
 
 class Block(NamedTuple):
