@@ -50,6 +50,12 @@ def benchmark(root):
     return runpy.run_path(root / "benchmarks/identification.py")
 
 
+def test_a_damaged_log_of_a_hexacopter_with_uneven_lag_gives_a_file_that_holds_it(benchmark):
+    table = benchmark["simulated"](0, fleet=["firefly"])
+    assert table.within.all()
+    assert table.query("quantity != 'drag'").stated.max() < 0.15
+
+
 def test_nanobench_thrust_predicts_other_flights(samples, benchmark):
     scores = benchmark["held_out_scores"](sorted(samples.glob("nanobench/*.csv")))
     assert scores["R²"].median() >= 0.7 and scores["R²"].min() >= 0.4

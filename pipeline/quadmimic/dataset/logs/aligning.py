@@ -128,8 +128,8 @@ def _on_clock(name: str, series: Series, clock: np.ndarray, period: float) -> np
 def stuck_rows(log: Log, flying: np.ndarray) -> Mapping[str, np.ndarray]:
     """By their cause, the rows of a flight in which a signal is frozen or filled in while the drone goes on moving."""
     hover, faults = np.median(log.motors[:, flying]), {}
-    thrust = log.motors.mean(axis=0) / hover
-    witnesses = {"motors": (log.smoothed(log.body_rates, 0.2), 0.05), "specific_force": (thrust[None], 0.01)}
+    thrust, margin = log.motors.mean(axis=0) / hover, log.rows_in(STUCK_SECONDS / 4)
+    witnesses = {"motors": (log.smoothed(log.body_rates[:2], 0.2), 0.05), "specific_force": (thrust[None], 0.01)}
     witnesses |= {"position": (thrust[None], 0.01), "body_rates": (log.motors[:1] / hover - thrust, 0.01)}
     for name, (witness, least) in witnesses.items():
         values = getattr(log, name)
@@ -138,7 +138,8 @@ def stuck_rows(log: Log, flying: np.ndarray) -> Mapping[str, np.ndarray]:
         straight = flying & (np.abs(values).max(axis=0) > 0.01) & _straight(log.time, values)
         stuck = faults[f"the {word_for(name)} stood still or ran in a straight line"] = np.zeros_like(flying)
         for rows in runs(straight, MIN_ROWS):
-            frozen = rows.stop - rows.start >= log.rows_in(STUCK_SECONDS) and witness[:, rows].std(axis=1).max() > least
+            inside = slice(rows.start + margin, rows.stop - margin)
+            frozen = inside.stop - inside.start > 2 * margin and witness[:, inside].std(axis=1).max() > least
             # The other signals may be straight because we interpolated them, but the motors keep their own rows.
             ramp = name == "motors" and np.ptp(values[:, rows], axis=1).max() > 0.02 * hover
             stuck[max(0, rows.start - 1) : rows.stop + 1] = frozen or ramp

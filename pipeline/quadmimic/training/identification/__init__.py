@@ -20,7 +20,7 @@ from quadmimic.training.identification.estimates import Estimates, estimate
 from quadmimic.training.identification.motion import motions_of
 from quadmimic.training.identification.motors import Motors
 
-SMALL_BASE, LARGE_BASE = "cf2x", "x2"  # where the user names none: the second is for PX4 and ArduPilot
+SMALL_BASE, LARGE_BASE = "cf2x", "x500"  # where the user names none: the second is for PX4 and ArduPilot
 MASS_RANGE = (1e-3, 1e3)  # kg
 
 

@@ -95,7 +95,7 @@ class Assembly:
         return hover
 
     def _throttle(self, hover: float, measured_rpm: float | None) -> None:
-        thrust, drive, base = self._found.thrust, self._found.drive, self._base
+        thrust, base = self._found.thrust, self._base
         throttles = np.linspace(0, 1, 101)
         lifts = thrust.level * thrust.motors.steady(throttles)
         if not 1 < lifts[-1] < MAX_LIFT:
@@ -103,18 +103,7 @@ class Assembly:
                 f"full throttle would give {lifts[-1]:.3g} times the weight. Check motor_unit and motor_range, "
                 "and that the drone takes off."
             )
-        highest = max(float(np.quantile(each.drive, 0.999)) for each in self._found.motions)
-        self.findings.append(
-            f"Full throttle{f', {drive.shown(1)},' * (drive.high > 1)} gives {lifts[-1]:.2f} times the weight"
-            + (f", going by the logs up to {drive.shown(highest)}." if highest < 0.9 else ".")
-        )
-        if not thrust.fit:
-            self.findings.append(
-                "Not determined: the thrust curve's slope, and so that figure, as thrust hardly varies. "
-                "Assumed a usual one."
-            )
-        elif thrust.motors.bend:
-            self.findings.append("The thrust curve's bend is measured too.")
+        self._tell_full_throttle(float(lifts[-1]))
 
         rpm = measured_rpm or base.hover_rpm
         self.findings.append(
@@ -132,6 +121,26 @@ class Assembly:
         self._changes["thrust_curve"] = tuple(curve.round(6).tolist())
         self._changes["pwm_to_rpm"] = tuple(PwmLine(rpm - per_throttle * hover, per_throttle / FULL_PWM))
         self._set_speeds(rpm, rpm * float(np.sqrt(lifts[-1])))
+
+    def _tell_full_throttle(self, lift: float) -> None:
+        thrust, drive = self._found.thrust, self._found.drive
+        line = f"Full throttle{f', {drive.shown(1)},' * (drive.high > 1)} gives {lift:.2f} times the weight"
+        if not thrust.fit:
+            self.findings.append(
+                f"Not determined: the thrust curve's slope, as thrust hardly varies. With a usual one: f{line[1:]}."
+            )
+            return
+        # Whatever the commands do not explain may have made the slope too low.
+        slope, spread = thrust.motors.slope, self._slope_spread()
+        least, most = (
+            thrust.level * replace(thrust.motors, slope=each).steady(np.array(1.0))
+            for each in (slope * (1 - spread), slope * (1 + spread) / thrust.fit.r_squared)
+        )
+        highest = max(float(np.quantile(each.drive, 0.999)) for each in self._found.motions)
+        reach = f", going by the logs up to {drive.shown(highest)}" * (highest < 0.9)
+        self.findings.append(f"{line} ({least:.2f} to {most:.2f}){reach}.")
+        if thrust.motors.bend:
+            self.findings.append("The thrust curve's bend is measured too.")
 
     def _speeds(self, hover: float, base_fits: bool) -> None:
         base, drives = self._base, np.hstack([each.drive for each in self._found.motions])

@@ -141,7 +141,7 @@ def _usd_records(data: bytes, place: int, end: int, events: dict[bytes, np.dtype
 
 
 def is_block(table: Table) -> bool:
-    """Whether a CSV is one of several: it has a few of the firmware's variables, and cfclient's name or too few alone."""
+    """Whether a CSV is one of several: a few of the firmware's variables, named by cfclient or too few alone."""
     variables = sum("." in name for name in table.names)
     enough = any(all(name in table for name in names) for names in ENOUGH)
     named = bool(_STARTED.search(table.path.stem))
