@@ -58,5 +58,5 @@ def test_a_damaged_log_of_a_hexacopter_with_uneven_lag_gives_a_file_that_holds_i
 
 def test_nanobench_thrust_predicts_other_flights(samples, benchmark):
     scores = benchmark["held_out_scores"](sorted(samples.glob("nanobench/*.csv")))
-    assert scores["R²"].median() >= 0.7 and scores["R²"].min() >= 0.4
-    assert scores["at their own levels"].min() >= 0.7
+    assert scores["R²"].median() >= 0.7 and scores["R²"].min() >= 0.5
+    assert scores["at their own levels"].min() >= 0.8

@@ -12,7 +12,7 @@ from quadmimic.training.identification.drag import fit_drag
 from quadmimic.training.identification.motion import Motion
 from quadmimic.training.identification.motors import Motors
 from quadmimic.training.identification.regression import Fit, filtered
-from quadmimic.training.identification.thrust import BAND, Air, Thrust, fit_thrust, with_levels, with_values
+from quadmimic.training.identification.thrust import BAND, SideEffects, Thrust, fit_thrust, with_levels, with_values
 from quadmimic.training.identification.torque import Torque, fit_timing, fit_torques
 
 SLOWEST_PERIOD = 0.045  # s between rows, to show a lag or a torque
@@ -64,7 +64,7 @@ def estimate(motions: Sequence[Motion], drive: Drive, layout: Layout, assumed: M
         lag = None
     motors = lag.motors if lag else thrust.motors if drive.measured else replace(thrust.motors, lag=assumed.lag)
     if lag and not thrust.fit:
-        thrust = with_levels(motions, motors, Air(), None)
+        thrust = with_levels(motions, motors, SideEffects(), None)
     if lag is None or lag.source == "thrust":  # the gyro has its own filter
         motors = with_values(motors, fit_timing(motions, motors, layout, lag_is_free=False).values)
     torques = fit_torques(motions, motors, lag.own_spread if lag else 0.02, layout)

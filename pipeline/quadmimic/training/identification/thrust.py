@@ -35,25 +35,26 @@ PLAINLY = 1.5  # one is taken if it is this many times its own uncertainty
 EXPONENT, EXPONENT_DEVIATION, LEVEL_SCATTER = 0.5, 12**-0.5, 0.02
 
 
-class Air(NamedTuple):
-    """What moving through the air adds along body z."""
+class SideEffects(NamedTuple):
+    """What changes the force along body z, other than the commands."""
 
     drag: float = 0.0  # 1/s
     lift: float = 0.0  # 1/m, on the squared speed across the rotors, which then meet more air
+    fade: float = 0.0  # m/s³, as the motors warm up, and as a battery that is not logged runs down
 
     @classmethod
-    def of(cls, values: Values) -> "Air":
+    def of(cls, values: Values) -> "SideEffects":
         return cls(*(values.get(name, 0.0) for name in cls._fields))
 
     def force(self, motion: Motion) -> np.ndarray:
         forward, left, up = np.zeros((3, 1)) if motion.velocity is None else motion.velocity
-        return self.lift * (forward**2 + left**2) - self.drag * up
+        return self.lift * (forward**2 + left**2) - self.drag * up - self.fade * (motion.time - motion.time.mean())
 
 
 @dataclass(frozen=True)
 class Thrust:
     motors: Motors
-    air: Air
+    side_effects: SideEffects
     level: float  # g, at the usual command and voltage
     voltage: float | None  # the usual one
     voltage_exponent: float  # between flights; a command counts as times the voltage to this power
@@ -65,10 +66,10 @@ class Thrust:
     def predict(self, motion: Motion) -> np.ndarray:
         """m/s² along body z, in any flight of this drone."""
         level = self.level * _voltage_ratio(motion, self.voltage) ** (2 * self.motors.slope * self.voltage_exponent)
-        return GRAVITY * level * self.motors.thrusts(motion).mean(axis=0) + self.air.force(motion)
+        return GRAVITY * level * self.motors.thrusts(motion).mean(axis=0) + self.side_effects.force(motion)
 
     def predict_at_its_level(self, motion: Motion) -> np.ndarray:
-        return _at_its_level(self.motors, self.air, motion)[0]
+        return _at_its_level(self.motors, self.side_effects, motion)[0]
 
     def r_squared(self, motions: Sequence[Motion], own_levels: bool = False) -> float:
         predict = self.predict_at_its_level if own_levels else self.predict
@@ -91,8 +92,8 @@ def fit_thrust(motions: Sequence[Motion], assumed: Motors, is_throttle: bool) ->
     measured = np.hstack(forces)
 
     def predict(values: Values) -> np.ndarray:
-        motors, air = with_values(assumed, values), Air.of(values)
-        parts = [filtered(_at_its_level(motors, air, each)[0], each, BAND) for each in motions]
+        motors, side_effects = with_values(assumed, values), SideEffects.of(values)
+        parts = [filtered(_at_its_level(motors, side_effects, each)[0], each, BAND) for each in motions]
         return np.hstack([part + trimmed_mean(force - part) for part, force in zip(parts, forces, strict=True)])
 
     def fitted(free: Mapping[str, Free], start: Values) -> Fit:
@@ -101,7 +102,7 @@ def fit_thrust(motions: Sequence[Motion], assumed: Motors, is_throttle: bool) ->
 
     free = timing(motions, 0.0)
     if is_throttle:
-        free["slope"] = Free(assumed.slope, 0.02, 3, 0.5)
+        free |= {"slope": Free(assumed.slope, 0.02, 3, 0.5), "fade": Free(0, 0, 0.05, 0.01)}
     if any(each.velocity is not None for each in motions):
         free |= {"drag": Free(0.1, 0, 5, 0.5), "lift": Free(0, 0, 0.2, 0.02)}
     if any(each.voltage for each in motions):
@@ -123,23 +124,23 @@ def fit_thrust(motions: Sequence[Motion], assumed: Motors, is_throttle: bool) ->
 
     slope, slope_spread = fit.values.get("slope", 1), fit.spread(lambda each: each.get("slope", 1))
     if fit.r_squared < TRUSTED_FIT or slope_spread > 0.4 * slope:
-        return with_levels(motions, assumed, Air(), None)
-    thrust = with_levels(motions, with_values(assumed, fit.values), Air.of(fit.values), fit)
+        return with_levels(motions, assumed, SideEffects(), None)
+    thrust = with_levels(motions, with_values(assumed, fit.values), SideEffects.of(fit.values), fit)
 
     # Restless commands lift more if the rotors slow down lazily, so an uneven lag that is only suspected still counts.
     def level(values: Values) -> float:
-        return _at_its_level(with_values(assumed, values), Air.of(values), motions[0])[1]
+        return _at_its_level(with_values(assumed, values), SideEffects.of(values), motions[0])[1]
 
     spread = abs(level(fullest.values) - level(fit.values)) + fullest.spread(level)
     lag_doubt = abs(with_values(assumed, fullest.values).whole_lag - thrust.motors.whole_lag)
     return replace(thrust, level_spread=spread / thrust.level, lag_doubt=lag_doubt)
 
 
-def with_levels(motions: Sequence[Motion], motors: Motors, air: Air, fit: Fit | None) -> Thrust:
+def with_levels(motions: Sequence[Motion], motors: Motors, side_effects: SideEffects, fit: Fit | None) -> Thrust:
     """The level at the usual voltage, and how it goes with a flight's voltage."""
     voltages = [each.voltage for each in motions if each.voltage]
     voltage = float(np.median(voltages)) if voltages else None
-    levels = np.log([_at_its_level(motors, air, each)[1] for each in motions])
+    levels = np.log([_at_its_level(motors, side_effects, each)[1] for each in motions])
     effects = 2 * motors.slope * np.log([_voltage_ratio(each, voltage) for each in motions])
     weights = np.array([len(each.time) * each.period for each in motions])
     weights *= len({each.name for each in motions}) / weights.sum()  # a log counts once
@@ -148,12 +149,12 @@ def with_levels(motions: Sequence[Motion], motors: Motors, air: Air, fit: Fit | 
     exponent = float((weights @ (x * y) + prior * EXPONENT) / (weights @ (x * x) + prior))
     levels -= exponent * effects
     level = float(np.exp(np.average(levels, weights=weights)))
-    return Thrust(motors, air, level, voltage, exponent, np.exp(levels).tolist(), fit)
+    return Thrust(motors, side_effects, level, voltage, exponent, np.exp(levels).tolist(), fit)
 
 
-def _at_its_level(motors: Motors, air: Air, motion: Motion) -> tuple[np.ndarray, float]:
+def _at_its_level(motors: Motors, side_effects: SideEffects, motion: Motion) -> tuple[np.ndarray, float]:
     """The predicted force, and the level at which it is mostly the measured one."""
-    thrust, carried = GRAVITY * motors.thrusts(motion).mean(axis=0), air.force(motion)
+    thrust, carried = GRAVITY * motors.thrusts(motion).mean(axis=0), side_effects.force(motion)
     level = float((motion.force[2] - carried).mean() / (thrust.mean() + 1e-9))
     level += trimmed_mean(filtered(motion.force[2] - carried - level * thrust, motion, BAND)) / (thrust.mean() + 1e-9)
     level = max(level, 1e-3)
