@@ -4,7 +4,6 @@ Logs hold accelerations, and no mass or inertia. So the base airframe's mass is 
 are set to give the accelerations that were measured.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
@@ -18,7 +17,7 @@ from quadmimic.dataset.logs.records import Layout
 from quadmimic.physics.airframe import GRAVITY, Airframe, Uncertainty
 from quadmimic.physics.pwm import FULL_PWM, PwmLine
 from quadmimic.training.identification.drag import moving
-from quadmimic.training.identification.estimates import Estimates
+from quadmimic.training.identification.estimates import Estimates, Lag
 from quadmimic.training.identification.regression import Fit
 from quadmimic.training.identification.torque import AXES
 
@@ -26,6 +25,7 @@ WIDE = Uncertainty(thrust=0.3, torque=0.5, motor_lag=0.05, drag=1.0)  # of what 
 MAX_TORQUE_SPREAD = 0.75
 THRUST_ERROR, ACCELEROMETER_ERROR, DRAG_ERROR = 0.005, 0.02, 0.03  # shares, however well they fit
 NO_LAG = 0.003  # s
+UNEVEN = 0.1  # share by which a falling lag must differ, to be written
 NO_DRAG, USUAL_DRAG, MAX_DRAG = 0.03, 1.0, 10.0  # 1/s
 MAX_LIFT = 25.0  # thrust over weight; no drone has more
 YAW_INERTIA = (1.0, 2.2)  # over the mean of the other two; a flat body has 2
@@ -145,7 +145,9 @@ class Assembly:
     def _speeds(self, hover: float, base_fits: bool) -> None:
         base, drives = self._base, np.hstack([each.drive for each in self._found.motions])
         highest = float(np.quantile(drives, 0.9999))
-        if np.mean(drives > 0.9999 * highest) > 0.002 and highest > 1.1 * hover and not self._found.drive.measured:
+        at_top, near_top = np.mean(drives > 0.9999 * highest), np.mean(drives > 0.99 * highest)
+        saturated = at_top > max(0.002, 0.4 * near_top)  # a smooth peak spends a tenth of its time so near its top
+        if saturated and highest > 1.1 * hover and not self._found.drive.measured:
             top, source = highest, f"The commands saturate at {highest:,.0f} rpm"
         else:
             stock = base.max_rpm if base_fits and base.max_rpm > 1.1 * hover else hover * base.max_rpm / base.hover_rpm
@@ -162,70 +164,70 @@ class Assembly:
         }
 
     def _lag(self) -> None:
-        lag, drive, base = self._found.lag, self._found.drive, self._base
-        if drive.measured:
+        found, base = self._found, self._base
+        if found.drive.measured:
             cause = "measured speeds show none"
-        elif lag is None:
-            period = max(each.period for each in self._found.motions)
-            cause = f"motors at {1 / period:.3g} Hz are too slow to show it" if not self._found.torques else (
-                "the commands hardly vary, or explain too little of the motion"
-            )  # fmt: skip
-        elif lag.motors.whole_lag < NO_LAG and not drive.is_throttle:
+        elif found.torques is None:
+            cause = f"motors at {1 / max(each.period for each in found.motions):.3g} Hz are too slow to show it"
+        elif found.lag is None:
+            cause = "the commands hardly vary, or explain too little of the motion"
+        elif found.lag.motors.whole_lag < NO_LAG and not found.drive.is_throttle:
             cause = "these speeds act at once: they are measured, or from a simulator without lag"
         else:
-            whole, ratio = lag.motors.whole_lag, lag.motors.falling_ratio
-            falling = (whole + lag.motors.lag * (ratio - 1)) * (abs(ratio - 1) > 0.1)
-            self._changes |= {"motor_lag": round(whole, 5), "falling_lag": round(min(falling, 1.0), 5)}
-            self._spreads["motor_lag"] = lag.spread
-            self.findings.append(
-                f"Motor lag, with any delay: {1000 * whole:.1f} ± {1000 * lag.spread:.1f} ms, from the {lag.source}"
-                + (f"; {1000 * falling:.0f} ms while a rotor slows down." if falling else ".")
-            )
+            self._set_lag(found.lag)
             return
         self._spreads["motor_lag"] = max(WIDE.motor_lag, base.motor_lag)
         self.findings.append(f"Not determined: motor lag, as {cause}. Kept the base's {1000 * base.motor_lag:.0f} ms.")
 
+    def _set_lag(self, lag: Lag) -> None:
+        rising, excess = lag.motors.whole_lag, lag.motors.falling_ratio - 1
+        falling = min(rising + excess * lag.motors.lag, 1.0) if abs(excess) > UNEVEN else 0.0
+        self._changes |= {"motor_lag": round(rising, 5), "falling_lag": round(falling, 5)}
+        self._spreads["motor_lag"] = min(lag.spread, 1.0)
+        self.findings.append(
+            f"Motor lag, with any delay: {1000 * rising:.1f} ± {1000 * lag.spread:.1f} ms, from the {lag.source}"
+            + (f"; {1000 * falling:.0f} ms while a rotor slows down." if falling else ".")
+        )
+
     def _torque(self) -> None:
-        base, torques = self._base, self._found.torques
-        newtons = self._found.thrust.level * base.mass * GRAVITY / len(base.rotors)  # of a rotor at the usual command
-        twist = base.torque_coefficient / base.thrust_coefficient
-        arms = np.abs(base.allocation[1:]).sum(axis=1) * base.mass * GRAVITY / len(base.rotors)  # N·m
-        inertia, spreads = list(base.inertia), []
-        for axis, name in enumerate(AXES):
-            if torques is None:
-                self.findings.append(
-                    f"Not determined: torque in {name}, as the motors are logged too slowly. Kept the base's."
-                )
-                spreads.append(WIDE.torque)
-                continue
-            torque, stock = torques[axis], newtons * (twist if name == "yaw" else 1.0) / base.inertia[axis]
-            factor = (torque.gain if torque.is_determined else float(np.clip(stock, *torque.allowed))) / stock
-            inertia[axis] /= factor
-            if not torque.is_determined:
-                self.findings.append(
-                    f"Not determined: torque in {name}, as the commands explain too little of the turning "
-                    f"(R² {torque.r_squared:.2f}). "
-                    + (
-                        "Kept the base's."
-                        if factor == 1
-                        else f"Took {factor:.2f} times the base's, the nearest that they allow."
-                    )
-                )
-                spreads.append(WIDE.torque)
-                continue
-            # An assumed slope says how much thrust a change of throttle is, and the gain rests on that.
-            spread = torque.spread + self._slope_spread()
-            spreads.append(min(spread, MAX_TORQUE_SPREAD))
-            self.findings.append(
-                f"Torque in {name}: {0.01 * arms[axis] / inertia[axis]:.3g} rad/s² for 1% of each rotor's thrust, "
-                f"± {spread:.1%}; R² {torque.r_squared:.2f}; {factor:.2f} times the base's."
-            )
-        # Yaw shows only the rotors' twist over the inertia, so the twist gives way where the inertia is impossible.
-        possible = float(np.clip(inertia[2], *np.multiply(YAW_INERTIA, np.mean(inertia[:2]))))
-        if inertia != list(base.inertia):
-            self._changes["torque_coefficient"] *= possible / inertia[2]
-            self._changes["inertia"] = (*map(float, inertia[:2]), possible)
+        factors, spreads = zip(*map(self._axis, range(len(AXES))), strict=True)
         self._spreads["torque"] = max(spreads)
+        if set(factors) != {1.0}:
+            roll, pitch, yaw = np.divide(self._base.inertia, factors).tolist()
+            # Yaw shows only the rotors' twist over the inertia, so the twist gives way to keep the inertia possible.
+            possible = float(np.clip(yaw, *np.multiply(YAW_INERTIA, (roll + pitch) / 2)))
+            self._changes["torque_coefficient"] *= possible / yaw
+            self._changes["inertia"] = (roll, pitch, possible)
+
+    def _axis(self, axis: int) -> tuple[float, float]:
+        """The torque per inertia over the base's, and its uncertainty."""
+        base, torques, name = self._base, self._found.torques, AXES[axis]
+        if torques is None:
+            self.findings.append(
+                f"Not determined: torque in {name}, as the motors are logged too slowly. Kept the base's."
+            )
+            return 1.0, WIDE.torque
+        torque, per_inertia = torques[axis], base.mass * GRAVITY / len(base.rotors) / base.inertia[axis]
+        twist = base.torque_coefficient / base.thrust_coefficient
+        stock = self._found.thrust.level * per_inertia * (twist if name == "yaw" else 1.0)  # the base's gain
+        if not torque.is_determined:
+            factor = float(np.clip(stock, *torque.allowed)) / stock
+            taken = (
+                "Kept the base's" if factor == 1 else f"Took {factor:.2f} times the base's, the nearest that they allow"
+            )
+            self.findings.append(
+                f"Not determined: torque in {name}, as the commands explain too little of the turning "
+                f"(R² {torque.r_squared:.2f}). {taken}."
+            )
+            return factor, WIDE.torque
+        # The slope says how much thrust a change of throttle is, and the gain rests on that.
+        factor, spread = torque.gain / stock, torque.spread + self._slope_spread()
+        turning = 0.01 * factor * per_inertia * np.abs(base.allocation[1 + axis]).sum()
+        self.findings.append(
+            f"Torque in {name}: {turning:.3g} rad/s² for 1% of each rotor's thrust, ± {spread:.1%}; "
+            f"R² {torque.r_squared:.2f}; {factor:.2f} times the base's."
+        )
+        return factor, min(spread, MAX_TORQUE_SPREAD)
 
     def _slope_spread(self) -> float:
         fit = self._found.thrust.fit
@@ -234,37 +236,30 @@ class Assembly:
         return fit.spread(lambda each: each["slope"]) / fit.values["slope"] if fit else WIDE.thrust
 
     def _drag(self) -> None:
-        found, base = self._found, self._base
-        climbs = moving(found.motions, slice(2, 3))
-        fits: Sequence[tuple[str, Fit | None, str, float]] = (
-            ("horizontal", found.drag, "gain", base.linear_drag[0]),
-            ("vertical", found.thrust.fit if climbs else None, "drag", base.linear_drag[2]),
-        )
-        drags, shares = [], []
-        for name, fit, key, stock in fits:
-            drag = fit.values[key] if fit else stock
-            spread = fit.spread(itemgetter(key)) + DRAG_ERROR * abs(drag) if fit else np.inf
-            if drag + spread < NO_DRAG:
-                drag, share, line = (
-                    0.0,
-                    0.0,
-                    f"Drag, {name}: none beyond the damping that our simulators give any body.",
-                )
-            elif spread < drag < MAX_DRAG:
-                share, line = spread / drag, f"Drag, {name}: {drag:.3f} ± {spread:.3f}/s."
-            elif drag + spread < USUAL_DRAG and not stock and name == "horizontal":
-                drag, share = (drag + spread) / 2, WIDE.drag
-                line = f"Not determined: {name} drag, beyond that it is under {2 * drag:.2f}/s. Took half of that."
-            else:
-                cause = (
-                    "show none plainly" if any(m.velocity is not None for m in found.motions) else "have no velocity"
-                )
-                drag, share, line = (
-                    stock,
-                    WIDE.drag,
-                    f"Not determined: {name} drag, as the logs {cause}. Kept the base's.",
-                )
-            self.findings.append(line)
-            drags.append(round(drag, 4))
-            shares.append(share if drag or name == "horizontal" else 0.0)  # no share of nothing is uncertain
-        self._changes["linear_drag"], self._spreads["drag"] = (drags[0], *drags), max(shares)
+        found, (across, _, along) = self._found, self._base.linear_drag
+        climbing = found.thrust.fit if moving(found.motions, slice(2, 3)) else None
+        across, across_spread = self._one_drag("horizontal", found.drag, "gain", across)
+        along, along_spread = self._one_drag("vertical", climbing, "drag", along)
+        self._changes["linear_drag"] = tuple(round(each, 4) for each in (across, across, along))
+        self._spreads["drag"] = max(across_spread, along_spread if along else 0.0)
+
+    def _one_drag(self, name: str, fit: Fit | None, key: str, stock: float) -> tuple[float, float]:
+        """In 1/s, with its uncertainty as a share."""
+        drag = fit.values[key] if fit else stock
+        spread = fit.spread(itemgetter(key)) + DRAG_ERROR * abs(drag) if fit else np.inf
+        most = drag + spread
+        if most < NO_DRAG:
+            self.findings.append(f"Drag, {name}: none beyond the damping that our simulators give any body.")
+            return 0.0, 0.0
+        if spread < drag < MAX_DRAG:
+            self.findings.append(f"Drag, {name}: {drag:.3f} ± {spread:.3f}/s.")
+            return drag, spread / drag
+        if most < USUAL_DRAG and not stock and name == "horizontal":
+            self.findings.append(
+                f"Not determined: {name} drag, beyond that it is under {most:.2f}/s. Took half of that."
+            )
+            return most / 2, WIDE.drag
+        has_velocity = any(each.velocity is not None for each in self._found.motions)
+        cause = "show none plainly" if has_velocity else "have no velocity"
+        self.findings.append(f"Not determined: {name} drag, as the logs {cause}. Kept the base's.")
+        return stock, WIDE.drag
