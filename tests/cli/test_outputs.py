@@ -19,6 +19,8 @@ def files(tmp_path, dataset_file):
     shutil.copy(NAMED_RECIPES / "smoke.toml", tmp_path / "recipe.toml")
     (tmp_path / "linked").mkdir()
     (tmp_path / "linked/results.csv").symlink_to(tmp_path / "mine.h5")
+    (tmp_path / "linked/quadmimic.onnx").symlink_to(tmp_path / "mine.h5")
+    (tmp_path / "linked/best.h5").symlink_to(tmp_path / "d.h5")
     return lambda: {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
 
@@ -33,6 +35,13 @@ def files(tmp_path, dataset_file):
         "dataset --airframe drone.toml --out drone.toml",
         "import path.csv --out path.csv",
         "identify path.csv --airframe drone.toml --out drone.toml",
+        "train --dataset d.h5 --out d.h5",
+        "train --dataset d.h5 --recipe recipe.toml --out recipe.toml",
+        "tune --dataset d.h5 --out linked",
+        "finetune mine.h5 --out mine.h5",
+        "finetune dslpid --recipe recipe.toml --out recipe.toml",
+        "finetune geometric --airframe drone.toml --out drone.toml",
+        "export mine.h5 --format onnx --out linked",
         "evaluate mine.h5 --out linked",
     ],
 )
@@ -40,6 +49,13 @@ def test_an_output_that_is_an_input_is_refused(run, files, arguments):
     before = files()
     assert "also an input" in run(*arguments.split(), status=2)
     assert files() == before
+
+
+@pytest.mark.parametrize("command", ["dataset", "import path.csv", "identify path.csv", "train", "finetune dslpid"])
+def test_a_folder_is_not_written_as_a_file(run, files, tmp_path, command):
+    dataset = ["--dataset=d.h5"] * (command == "train")
+    assert "is a folder" in run(*command.split(), *dataset, "--out=new/", status=2)
+    assert not (tmp_path / "new").exists()
 
 
 def test_a_users_file_is_kept_and_our_own_report_is_not(run, tmp_path):

@@ -9,11 +9,12 @@ import pytest
 
 from quadmimic import DSLPIDControl, evaluate
 from quadmimic.control.model import load_model
-from quadmimic.evaluation import verdict
+from quadmimic.evaluation import suite, verdict
 from quadmimic.evaluation.intervals import over_seeds
 from quadmimic.evaluation.lineup import line_up
 from quadmimic.evaluation.metrics import wilson_interval
 from quadmimic.evaluation.results import Findings, Results
+from quadmimic.evaluation.runs import run_scenario
 from quadmimic.evaluation.scenario import Outcome, Scenario, score_cases
 from quadmimic.evaluation.scenarios import SCENARIOS
 from quadmimic.evaluation.suite import run_suite
@@ -110,6 +111,17 @@ def test_seeds_give_means_intervals_and_the_flights_behind_them(tmp_path):
             each[2]
         )
     assert (tmp_path / "figures/seeded.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_baseline_is_flown_again_only_for_another_rig(tmp_path, monkeypatch):
+    flown = []
+    monkeypatch.setattr(suite, "run_scenario", lambda *job: flown.append(job[1].rate) or run_scenario(*job))
+    options = {"out": tmp_path, "baselines": ["geometric"], "workers": 1}
+    first, figure = evaluate("dslpid", "take_off", **options), (tmp_path / "figures/take_off.svg").read_bytes()
+    assert evaluate("dslpid", "take_off", **options).equals(first)
+    assert (tmp_path / "figures/take_off.svg").read_bytes() == figure
+    evaluate("dslpid", "take_off", rate=60, **options)
+    assert flown == [48, 48, 48, 60, 60]
 
 
 def test_rates_are_pooled_over_seeds_and_one_crash_leaves_no_mean():

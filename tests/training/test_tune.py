@@ -185,7 +185,7 @@ def test_trials_are_run_again_once_the_code_or_the_data_has_changed(run, scripte
 
     source = tmp_path / "package/training/fit.py"
     write_atomically(source, "HUBER_KNEE = 0.01")
-    monkeypatch.setattr(sys.modules[tune.__module__], "PACKAGE", tmp_path / "package")
+    monkeypatch.setattr("quadmimic.base.checkpoints.PACKAGE", tmp_path / "package")
     every = trials_run()
     assert every > 0 == trials_run()
     source.write_text("HUBER_KNEE = 0.02")

@@ -4,8 +4,9 @@ import io
 import json
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,17 @@ import filelock
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import write_atomically
+from quadmimic.base.files import digest, write_atomically
 
 PROGRESS_FOLDER = ".progress"
+PACKAGE = Path(__file__).parents[1]
+
+
+def code_digest(libraries: Sequence[str], leave_out: Collection[str]) -> str:
+    """A hash of the libraries' versions and of our code and settings, but for the packages to `leave_out`."""
+    files = sorted(path.relative_to(PACKAGE) for suffix in ("py", "toml") for path in PACKAGE.rglob(f"*.{suffix}"))
+    sources = [(PACKAGE / path).read_bytes() for path in files if path.parts[0] not in leave_out]
+    return digest(*sources, [metadata.version(library) for library in libraries])
 
 
 class Shelf:

@@ -34,7 +34,7 @@ def check_output(path: str | Path, inputs: Iterable[object] = (), suffixes: Coll
     if real.is_symlink() or (path.exists() and not path.is_file()):
         raise QuadmimicError(f"{path} is not an ordinary file. Give the name of a file to write.")
     for source in inputs:
-        if real.exists() and isinstance(source, str | Path) and Path(source).is_file() and real.samefile(source):
+        if real.exists() and isinstance(source, str | os.PathLike) and Path(source).is_file() and real.samefile(source):
             alias = "" if Path(source) == path else f", as {source}"
             raise QuadmimicError(f"{path} is also an input{alias}. Give the output another name.")
     if suffixes and path.suffix and path.suffix.lower() not in suffixes:
@@ -87,10 +87,8 @@ def write_report_files(folder: str | Path, files: Mapping[str, bytes | str | Pat
     write_atomically(folder / REPORT_INDEX, json.dumps(index))
 
 
-def write_atomically(path: str | Path, content: bytes | str, keep_previous: bool = False) -> Path:
+def write_atomically(path: str | Path, content: bytes | str) -> Path:
     """Replace a working file of our own in one step. A link stays, and what it points to is written."""
-    if keep_previous:
-        return write_output(path, content)
     real = _followed(path)
     real.parent.mkdir(parents=True, exist_ok=True)
     partial = real.with_name(f".{uuid.uuid4().hex}.partial")
@@ -105,9 +103,6 @@ def write_atomically(path: str | Path, content: bytes | str, keep_previous: bool
     finally:
         partial.unlink(missing_ok=True)
     return Path(path)
-
-
-check_writable = check_output
 
 
 def digest(*parts: Any) -> str:

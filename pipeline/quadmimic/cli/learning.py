@@ -13,6 +13,7 @@ from quadmimic.cli.options import (
     add_drone,
     add_out,
     add_out_file,
+    add_output,
     add_recipe,
     command,
     recipe_from,
@@ -47,9 +48,7 @@ def add_commands(commands: Any) -> None:
     parsers[finetune].add_argument(
         "--minutes", type=float, help="finish within this time, with fewer updates if need be"
     )
-    parsers[finetune].add_argument(
-        "--output", default="rpm", help="rpm, or rates for thrust and body rates (default: rpm)"
-    )
+    add_output(parsers[finetune])
 
     add_out(parsers[window], RESULTS / "window", "the folder for the report")
     parsers[window].add_argument("--lengths", nargs="+", type=int, metavar="STEPS", help="the windows to try")

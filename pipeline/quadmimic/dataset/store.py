@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import digest, write_atomically
+from quadmimic.base.files import digest, write_output
 from quadmimic.base.hdf5 import read_array, read_header, reading_hdf5, write_array, writing_hdf5
 from quadmimic.control.features import PAPER_STATES, TARGETS
 from quadmimic.maths import ARRAYS
@@ -83,7 +83,7 @@ class Dataset:
             for name, columns in self.columns().items():
                 values = np.concatenate([getattr(flight, name) for flight in self.flights], dtype=np.float32)
                 write_array(file, name, values, columns=columns)
-        write_atomically(path, buffer.getvalue(), keep_previous=True)
+        write_output(path, buffer.getvalue())
 
     def frame(self) -> "pd.DataFrame":
         import pandas as pd

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.control.catalogue import DEFAULT_RATE, PID_GAINS, load_controller
+from quadmimic.control.catalogue import CLASSICAL, DEFAULT_RATE, PID_GAINS, load_controller
 from quadmimic.control.interface import Controller
 from quadmimic.control.model import Model
 from quadmimic.control.nn_control import NNControl
@@ -25,6 +25,7 @@ BEST_PID = f"{PID_PREFIX}{MIN_PHYSICS_RATE}"
 class Lineup:
     rigs: dict[str, Rig]  # the user's, then the baselines
     baselines: frozenset[str]
+    shipped: frozenset[str]  # the baselines that are ours, by their own names
     copies: dict[str, str]  # to the name that it flies under: best.h5 is one family's file again
     groups: dict[str, list[str]]  # models that differ only in their seeds, by a name for them all
     sources: list[Any]  # as the user gave them
@@ -70,11 +71,15 @@ def line_up(
         originals.setdefault(models[name].content, name)
     copies = {name: original for name in plain if (original := originals[models[name].content]) != name}
     designs = {name: model.design for name, model in models.items() if name not in copies}
-    shipped = {yours[name] for name, each in sources.items() if isinstance(each, str) and not Path(each).is_file()}
-    notes = origins.mixed_datasets({name: its for name, its in designs.items() if name not in shipped})
+    by_name = {yours[name] for name, each in sources.items() if isinstance(each, str) and not Path(each).is_file()}
+    notes = origins.mixed_datasets({name: its for name, its in designs.items() if name not in by_name})
     notes += [note for name, rig in rigs.items() for note in misfits(name, rig)]
     groups = origins.seed_groups(designs, rigs | theirs)
-    return Lineup(rigs | theirs, frozenset(theirs), copies, groups, [*sources.values(), *rival_sources.values()], notes)
+    shipped = (
+        name for name, its in rival_sources.items() if its == name and (name in CLASSICAL or _is_stock_pid(name))
+    )
+    given = [*sources.values(), *rival_sources.values()]
+    return Lineup(rigs | theirs, frozenset(theirs), frozenset(shipped), copies, groups, given, notes)
 
 
 def yardsticks_of(rig: Rig) -> tuple[str, str]:

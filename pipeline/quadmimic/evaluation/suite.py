@@ -7,12 +7,14 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from quadmimic.base.checkpoints import Shelf, shelf_for
 from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.executors import executor
 from quadmimic.base.progress import progress
-from quadmimic.evaluation import publishing
+from quadmimic.evaluation import publishing, saved_runs
 from quadmimic.evaluation.intervals import over_seeds
 from quadmimic.evaluation.lineup import Lineup, line_up, stock_pid, stock_pids, yardsticks_of
+from quadmimic.evaluation.report import PAGE
 from quadmimic.evaluation.results import Findings, Results
 from quadmimic.evaluation.runs import Run, run_scenario
 from quadmimic.evaluation.scenario import Baselines, Rig, Scenario, Scores
@@ -76,8 +78,13 @@ def run_suite(
         publishing.check_folder(Path(out), formats, [*lineup.sources, airframe])
 
     workers = workers or (1 if len(chosen) * len(lineup.distinct) == 1 else 0)  # a pool takes a second to start
-    with executor(workers) as pool, tempfile.TemporaryDirectory() as scratch:
-        results = Results(lineup, seeds, _fly(pool, lineup, chosen, seeds, Path(scratch) if flights else None))
+    page = None if out is None else Path(out, PAGE)
+    with (
+        shelf_for(page, saved_runs.fingerprint() if page else "", keep=True) as shelf,
+        tempfile.TemporaryDirectory() as scratch,
+        executor(workers) as pool,
+    ):
+        results = Results(lineup, seeds, _fly(pool, lineup, chosen, seeds, shelf, Path(scratch) if flights else None))
         if out is not None:
             publishing.publish(results, Path(out), formats, pool)
     return results
@@ -91,20 +98,29 @@ def _scenario(given: str | Scenario) -> Scenario:
     return SCENARIOS[name]
 
 
-def _fly(pool: Executor, lineup: Lineup, scenarios: list[Scenario], seeds: int, scratch: Path | None) -> list[Findings]:
+def _fly(
+    pool: Executor, lineup: Lineup, scenarios: list[Scenario], seeds: int, shelf: Shelf, scratch: Path | None
+) -> list[Findings]:
     rigs = {name: lineup.rigs[name] for name in lineup.distinct}
     yardsticks = {name: stock_pid(name, lineup.first) for name in stock_pids(rigs.values())}
     jobs = [
         (each, name, rig) for each in scenarios for name, rig in (yardsticks | rigs if each.compare else rigs).items()
     ]
     jobs.sort(key=lambda job: -job[2].rate)  # the longest first, so that no worker is left to finish alone
-    futures = {
-        (each.name, name): pool.submit(run_scenario, each, rig, seeds, scratch if name in rigs else None)
-        for each, name, rig in jobs
-    }
     runs: dict[str, dict[str, Run]] = {each.name: {} for each in scenarios}
-    for (scenario, name), future in progress(futures.items(), unit="run"):
-        runs[scenario][name] = future.result()
+    pending = []
+    for scenario, name, rig in jobs:
+        is_ours = SCENARIOS.get(scenario.name) is scenario and (name in lineup.shipped or name not in rigs)
+        key = saved_runs.key_of(scenario, name, rig, seeds) if is_ours and scratch is None else None
+        if key and (run := saved_runs.saved_run(shelf, key)):
+            runs[scenario.name][name] = run
+        else:
+            future = pool.submit(run_scenario, scenario, rig, seeds, scratch if name in rigs else None)
+            pending.append((runs[scenario.name], name, key, future))
+    for its_runs, name, key, future in progress(pending, unit="run"):
+        its_runs[name] = future.result()
+        if key:
+            saved_runs.save_run(shelf, key, its_runs[name])
     return [_findings(each, runs[each.name], lineup) for each in scenarios]
 
 

@@ -9,11 +9,10 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from quadmimic.base.checkpoints import shelf_for
+from quadmimic.base.checkpoints import code_digest, shelf_for
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.executors import executor, worker_count
 from quadmimic.base.files import HDF5, check_output, check_outputs, digest
@@ -24,7 +23,6 @@ from quadmimic.training.leaderboard import DIVERGED, Leaderboard, outputs_of, pu
 from quadmimic.training.recipe import Recipe, load_recipe
 
 AnyRecipe = Recipe | Mapping[str, Any] | str | Path | None
-PACKAGE = Path(__file__).parents[1]
 NOT_RUN_BY_TRIALS = ("cli", "export", "rl")
 
 
@@ -75,7 +73,9 @@ def tune(
     check_outputs(outputs_of(families, out), inputs)
     local_workers = 0 if scheduler else worker_count(recipe.search.workers)
     with (
-        shelf_for(out / "best.h5", digest(study, _code()), keep=True) as shelf,
+        shelf_for(
+            out / "best.h5", digest(study, code_digest(("keras", "keras-tuner"), NOT_RUN_BY_TRIALS)), keep=True
+        ) as shelf,
         executor(local_workers, scheduler) as pool,
     ):
         for _ in range(local_workers):
@@ -106,13 +106,6 @@ def _study(dataset: Dataset, recipe: Recipe) -> str:
     any_family = replace(recipe.search, families=("lstm",), workers=0)
     sections = (recipe.features, recipe.network, recipe.training, any_family)
     return digest(dataset.hash, [section.as_table() for section in sections])
-
-
-def _code() -> str:
-    """A hash of what runs the trials."""
-    files = sorted(path.relative_to(PACKAGE) for suffix in ("py", "toml") for path in PACKAGE.rglob(f"*.{suffix}"))
-    sources = [(PACKAGE / path).read_bytes() for path in files if path.parts[0] not in NOT_RUN_BY_TRIALS]
-    return digest(*sources, [version(library) for library in ("keras", "keras-tuner")])
 
 
 def _import_training() -> None:

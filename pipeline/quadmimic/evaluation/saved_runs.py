@@ -1,0 +1,32 @@
+"""The classical baselines' runs, kept beside a report. The same code and rig fly them the same way every time."""
+
+from itertools import chain
+
+from quadmimic.base.checkpoints import Shelf, code_digest
+from quadmimic.base.files import digest
+from quadmimic.evaluation.runs import Run
+from quadmimic.evaluation.scenario import Outcome, Rig, Scenario
+
+
+def fingerprint() -> str:
+    return code_digest(("numpy", "pybullet"), leave_out=("cli", "export", "rl", "training"))
+
+
+def key_of(scenario: Scenario, name: str, rig: Rig, seeds: int) -> str:
+    """For a shipped scenario and a shipped controller, whose names say all that there is to them."""
+    output = getattr(rig.controller, "output", None)
+    return digest(scenario.name, name, output, rig.airframe.as_table(), rig.rate, rig.simulator, rig.seed, seeds)
+
+
+def save_run(shelf: Shelf, key: str, run: Run) -> None:
+    curves, targets = run.outcome.curves, run.outcome.targets
+    scores = [{case: {k: float(v) for k, v in its.items()} for case, its in each.items()} for each in run.scores]
+    shelf.put(key, [scores, list(curves), list(targets)], list(chain(*curves.values(), *targets.values())))
+
+
+def saved_run(shelf: Shelf, key: str) -> Run | None:
+    if (stored := shelf.get(key)) is None:
+        return None
+    (scores, *titles), arrays = stored
+    pairs = zip(arrays[::2], arrays[1::2], strict=True)
+    return Run(Outcome(scores[0], *({title: next(pairs) for title in its} for its in titles)), scores, {})
