@@ -14,6 +14,7 @@ FIRMWARE_FLAGS = (
     "-fconserve-stack", "-ffunction-sections", "-fdata-sections", "-Wall", "-Wmissing-braces", "-Wdouble-promotion",
     "-Werror",
 )  # fmt: skip
+REAL_PID_EXTRA = 2_500  # instructions by which the real PID and battery compensation can exceed the stand-in's
 QEMU = "qemu-system-arm -M mps2-an386 -nographic -nic none -semihosting -icount shift=0 -kernel"
 
 pytestmark = pytest.mark.skipif(
@@ -39,7 +40,7 @@ def test_no_tick_takes_over_40_000_instructions(glued, tmp_path, name):
     ticks_flown, instructions = map(int, printed.split())
     print(f"{name}: {instructions} instructions in the longest tick")
     assert ticks_flown > 1200
-    assert load_model("universal").multiply_adds < instructions <= 40_000
+    assert load_model("universal").multiply_adds < instructions <= 40_000 - REAL_PID_EXTRA
 
 
 def test_universal_fits_the_crazyflie_and_passes_its_self_test(glued, tmp_path):

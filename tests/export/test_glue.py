@@ -42,11 +42,11 @@ class Drone:
             self.library.send(kind, (ctypes.c_float * 16)(*target))
         return self.library.fly(round(1000 * seconds))
 
-    def circle(self, kind, derivatives=3, setpoints_a_second=100):
+    def circle(self, kind, setpoints_a_second):
         """The mean distance over the second lap, at 1 m/s, of a circle that starts where the drone is."""
         distances = []
         for time in np.arange(0, 2 * np.pi, 1 / setpoints_a_second):
-            path = [0.5 * 2j**order * np.exp(2j * time) * (order <= derivatives) for order in range(4)]
+            path = [0.5 * 2j**order * np.exp(2j * time) for order in range(4)]
             p, v, a, j = ((each.real, each.imag, 0) for each in (path[0] - 0.5, *path[1:]))
             distances.append(np.hypot(*(self.position - p)[:2]))
             self.fly(1 / setpoints_a_second, (*p[:2], 0.5, 0, *v, 0, 0, 0, *a, *j), kind)
@@ -103,7 +103,7 @@ def test_a_setpoints_acceleration_reaches_the_network(drone, kind):
 
 def test_sparse_setpoints_are_carried_forward(drone):
     drone.enable()
-    assert drone.circle(FULL_STATE, setpoints_a_second=20) < 0.015  # held, they would lag by 0.025 m
+    assert drone.circle(FULL_STATE, setpoints_a_second=20) < 0.008  # held, they would lag by 0.025 m
 
 
 @pytest.mark.parametrize("tick", [1000, 1250, 900])

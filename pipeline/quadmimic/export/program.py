@@ -17,7 +17,8 @@ EXPRESSIONS = {
 BLOCK_WIDTHS = (24, 16, 8, 4, 1)  # sums that a product keeps in registers, of which a Cortex-M4F has 32
 
 # Instructions on a Cortex-M4F at -Os, rounded up from counts under QEMU.
-SLICE_INSTRUCTIONS = 36_000  # the Crazyflie's glue needs the rest of 40,000
+# A Crazyflie's tick has room for 40,000 with the glue, and with the PID too while a first step is under way.
+WHOLE_STEP_INSTRUCTIONS, SLICE_INSTRUCTIONS = 34_500, 32_000
 INSTRUCTIONS = {
     "tanh": 36, "sin": 110, "cos": 110, "exp": 80, "log": 80, "arctan2": 130, "floor": 25,
     "minimum": 6, "maximum": 6, "where": 5, "stack": 2, "join": 5, "item": 1, "slice": 0,
@@ -42,7 +43,7 @@ class Program:
         self.constants: dict[str, np.ndarray] = {}
         self.scratch: dict[str, int] = {}  # the struct's arrays, and their lengths
         self.block_widths: set[int] = set()
-        self.instructions = sum(map(_instructions, graph.symbols))
+        self._is_sliced = sum(map(_instructions, graph.symbols)) > WHOLE_STEP_INSTRUCTIONS
         self._names = {symbol: name for name, symbol in graph.inputs.items()} | {graph.inputs["memory"]: "self->memory"}
         self._spent = 0  # instructions of the last slice
 
@@ -73,7 +74,7 @@ class Program:
 
     def _spend(self, instructions: int) -> None:
         """Start another slice if the last has no room for this much."""
-        if self._spent + instructions > SLICE_INSTRUCTIONS and self.slices[-1]:
+        if self._is_sliced and self._spent + instructions > SLICE_INSTRUCTIONS and self.slices[-1]:
             self.slices.append([])
             self._spent = 0
         self._spent += instructions
@@ -88,7 +89,7 @@ class Program:
         value = self._expression(symbol, "")
         if symbol.operation == "item":  # reading it again costs less than keeping it on the stack
             self._names[symbol] = value
-        elif self.instructions > SLICE_INSTRUCTIONS:
+        elif self._is_sliced:
             index = self.scratch.get("numbers", 0)
             self.scratch["numbers"], self._names[symbol] = index + 1, f"self->numbers[{index}]"
             self._write(f"{self._names[symbol]} = {value};")

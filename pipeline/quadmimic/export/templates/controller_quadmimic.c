@@ -35,6 +35,7 @@
 #define HALF_TICK_US (500000 / RATE_MAIN_LOOP)
 #define LOADED_US 1000000 /* after this long in flight the battery's voltage is that under load */
 #define OLDEST_SETPOINT_US 100000 /* a moving setpoint is carried forward no further */
+#define JERK_SECONDS 0.03f /* over which the radio's uneven timing is averaged */
 #define JUMP 0.1f /* m; a target that moves further in one step is a new one */
 
 typedef enum { DISABLED, FLYING, NO_POSE, BAD_INPUT, STRAYED, TILTED } status_t;
@@ -47,7 +48,7 @@ static float maxTilt = 75.0f; /* degrees */
 static uint8_t status = DISABLED;
 static uint8_t flying = 0; /* whether the motors follow the network, which is from its first command */
 static uint32_t startedUs, dueUs, setpointUs, setpointStamp;
-static float voltage, hoverThrust, nearest;
+static float voltage, hoverThrust, nearest, setpointJerk[3];
 static bool loaded;
 
 static quadmimic_state network;
@@ -79,6 +80,23 @@ static void readState(const sensorData_t *sensors, const state_t *state) {
   for (int i = 0; i < QUADMIMIC_STATE; ++i) measured[i] = values[i];
 }
 
+/* Full-state setpoints have no jerk. It is found here, from one to the next, because steps fall between them. */
+static void receive(const setpoint_t *setpoint, uint32_t now) {
+  static float last[3], change[3], span;
+  const float acceleration[3] = {setpoint->acceleration.x, setpoint->acceleration.y, setpoint->acceleration.z};
+  const float given[3] = {setpoint->jerk.x, setpoint->jerk.y, setpoint->jerk.z};
+  const float interval = 1e-6f * (float)(now - setpointUs), kept = JERK_SECONDS / (JERK_SECONDS + interval);
+  span = kept * span + interval;
+  for (int axis = 0; axis < 3; ++axis) {
+    change[axis] = kept * change[axis] + acceleration[axis] - last[axis];
+    if (!isfinite(change[axis])) change[axis] = 0.0f;
+    last[axis] = acceleration[axis];
+    setpointJerk[axis] = setpoint->mode.quat == modeAbs ? change[axis] / fmaxf(span, JERK_SECONDS) : given[axis];
+  }
+  setpointStamp = setpoint->timestamp;
+  setpointUs = now;
+}
+
 /* Setpoints come on a clock of their own, so each is carried forward by its `age` in seconds.
  * Roll and pitch rates are left out: the network works them out from the path. */
 static void readTarget(const setpoint_t *setpoint, float age) {
@@ -87,9 +105,9 @@ static void readTarget(const setpoint_t *setpoint, float age) {
                         ? RADIANS * setpoint->attitude.yaw
                         : atan2f(2.0f * (q->w * q->z + q->x * q->y), 1.0f - 2.0f * (q->y * q->y + q->z * q->z));
   const float path[3][4] = {
-      {setpoint->position.x, setpoint->velocity.x, setpoint->acceleration.x, setpoint->jerk.x},
-      {setpoint->position.y, setpoint->velocity.y, setpoint->acceleration.y, setpoint->jerk.y},
-      {setpoint->position.z, setpoint->velocity.z, setpoint->acceleration.z, setpoint->jerk.z}};
+      {setpoint->position.x, setpoint->velocity.x, setpoint->acceleration.x, setpointJerk[0]},
+      {setpoint->position.y, setpoint->velocity.y, setpoint->acceleration.y, setpointJerk[1]},
+      {setpoint->position.z, setpoint->velocity.z, setpoint->acceleration.z, setpointJerk[2]}};
   for (int axis = 0; axis < 3; ++axis) {
     const float position = path[axis][0], velocity = path[axis][1], acceleration = path[axis][2], jerk = path[axis][3];
     target[axis] = position + age * (velocity + 0.5f * age * acceleration);
@@ -194,10 +212,7 @@ void controllerOutOfTree(control_t *control, const setpoint_t *setpoint, const s
   /* The PID keeps its last output in `control` between its own updates, and that is a union, so it has a copy. */
   static control_t stock;
   const uint32_t now = (uint32_t)usecTimestamp();
-  if (setpoint->timestamp != setpointStamp) {
-    setpointStamp = setpoint->timestamp;
-    setpointUs = now;
-  }
+  if (setpoint->timestamp != setpointStamp) receive(setpoint, now);
   findHoverThrust(now);
 
   if (!enable) {
