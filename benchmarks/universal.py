@@ -36,7 +36,8 @@ def random_airframe(rng, rotors):
         positions = arm * np.column_stack([np.cos(bearings), np.sin(bearings)]) * rng.uniform(0.8, 1.2, 2)
         roll, pitch = mass * arm**2 * rng.uniform(0.12, 0.45) * rng.uniform(0.8, 1.2, 2)
         twist = arm * log_uniform(rng, (0.03, 0.4), ())
-        thrust, lag = lift * mass * GRAVITY / rotors / 1e4**2, log_uniform(rng, (0.005, 0.2), ())
+        thrust = lift * mass * GRAVITY / rotors / 1e4**2
+        lag = rng.choice([log_uniform(rng, (0.005, 0.2), ()), rng.uniform(0, 0.2)])
         try:
             return Airframe(
                 float(mass), (roll, pitch, (roll + pitch) * rng.uniform(0.7, 1)), positions.tolist(),

@@ -10,9 +10,10 @@ LIFT = (1.3, 12.0)  # thrust over weight
 TILT_AUTHORITY = (10.0, 1200.0)  # rad/s²
 PITCH_SHARE, YAW_SHARE = (0.65, 1.5), (0.02, 0.8)  # of roll's authority
 RISING_LAG, LONGEST_FALLING_LAG = (0.008, 0.2), 0.3  # s
-LAG_FREE, LOPSIDED, SKEWED = 0.28, 0.35, 0.3  # shares with no stated lag, a longer falling one, and an uneven layout
+LAG_FREE, LOPSIDED, SKEWED = 0.27, 0.45, 0.3  # shares with no stated lag, another falling one, and an uneven layout
 # Drones that are both nimble and free of lag are a corner of those ranges, but what many simulators offer.
 NIMBLE, NIMBLE_AUTHORITY, NIMBLE_YAW_SHARE = 0.6, (150.0, 1000.0), (0.3, 0.9)
+EVEN_LAGS = 0.35  # share whose lag is drawn uniformly, as slow motors are the hardest to fly
 HOVER_RPM = 1.0
 
 
@@ -37,8 +38,9 @@ def random_quadrotors(rng: np.random.Generator, count: int) -> Airframes:
     yaw_inertia = (roll_inertia + pitch_inertia) * rng.uniform(0.6, 1.0, count)
     twist = authority * yaw_share * yaw_inertia / GRAVITY
 
-    rising = log_uniform(rng, RISING_LAG, count) * ~lag_free
-    falling = np.minimum(rising * log_uniform(rng, (1.0, 6.0), count), LONGEST_FALLING_LAG)
+    evenly = rng.random(count) < EVEN_LAGS
+    rising = np.where(evenly, rng.uniform(*RISING_LAG, count), log_uniform(rng, RISING_LAG, count)) * ~lag_free
+    falling = np.minimum(rising * log_uniform(rng, (0.7, 6.0), count), LONGEST_FALLING_LAG)
     lift = np.maximum(log_uniform(rng, (1.0, LIFT[1] / LIFT[0]), count) ** rng.uniform(0.5, 1, count), 1) * LIFT[0]
     return Airframes(
         mass=one,

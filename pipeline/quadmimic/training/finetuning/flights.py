@@ -23,6 +23,8 @@ COMMON_PERIODS = (1 / 120, 1 / 100, 1 / 100, 1 / 50, 1 / 48, 1 / 48)  # s; half 
 MAX_DELAY, LONG_DELAY = 4, 0.045  # control steps, and s
 NOISELESS, MAX_NOISINESS = 0.15, 2.5  # share, so that clean sensors promise nothing; and factor on the noise
 MAX_OFFSET = 0.09  # of the arm
+SUBSTEPS = 3  # of physics in every control period, however long
+STIFF_SHARE, STIFF_GAINS = 0.45, (30.0, 250.0)  # of autopilots' rate loops; and 1/s
 MAX_SPIN = 7.0  # rad/s of steady yaw
 SETPOINT_PERIOD = 0.1  # s, for which a slow link holds each target
 
@@ -133,7 +135,7 @@ def draw_flights(
         airframes, knowledge, draws,
         extra_drag=width * chance(tasks.draggy) * rng.uniform(-0.1, 0.45, count),
         centre=tuple(width * chance(tasks.unbalanced) * MAX_OFFSET * arm * rng.uniform(-1, 1, (2, count))),
-        rate_loop=_draw_rate_loop(rng, airframes, count),
+        rate_loop=_draw_rate_loop(rng, airframes, draws.motor_lag, period),
         start=_draw_start(rng, mission, difficulty),
         start_speed=np.where(from_ground, 0.0, 1.0),
     )  # fmt: skip
@@ -170,11 +172,18 @@ def _draw_start(rng: np.random.Generator, mission: Mission, difficulty: float) -
     return State.of(np.where(mission.task == UPSETS, upset, joined.flat()))
 
 
-def _draw_rate_loop(rng: np.random.Generator, airframes: Airframes, count: int) -> tuple[Vector, Number, Number]:
-    """P, PI and PID loops around one that suits the airframe."""
-    gain = np.clip(RateLoop.for_airframe(airframes).gain[0] * log_uniform(rng, (0.55, 1.7), count), 6.0, 40.0)
+def _draw_rate_loop(
+    rng: np.random.Generator, airframes: Airframes, lag: np.ndarray, period: np.ndarray
+) -> tuple[Vector, Number, Number]:
+    """P, PI and PID loops: around one that suits the airframe, or as stiff as some simulators' and firmware's are."""
+    count, dt = len(lag), period / SUBSTEPS
+    suited = np.clip(RateLoop.for_airframe(airframes).gain[0] * log_uniform(rng, (0.55, 1.7), count), 6.0, 40.0)
+    gain = np.where(rng.random(count) < STIFF_SHARE, log_uniform(rng, STIFF_GAINS, count), suited)
+    # The loop runs at the physics rate, which is coarse here, and must be stable by itself.
+    gain = np.minimum(gain, 0.8 / dt * np.maximum(1, 0.15 * lag / dt))
+    derivative_time = np.minimum(rng.uniform(0.0, 0.022, count), 0.6 * np.maximum(1, 0.5 * lag / dt) / gain)
     return (
         scale((1.0, 1.0, rng.uniform(0.35, 1.0, count)), gain),
-        (rng.random(count) < 0.7) * rng.uniform(0.3, 3.0, count),
-        (rng.random(count) < 0.6) * rng.uniform(0.0, 0.022, count),
+        (rng.random(count) < 0.65) * rng.uniform(0.3, 3.0, count),
+        (rng.random(count) < 0.55) * derivative_time * (gain * dt < 0.5 + lag / dt),
     )

@@ -24,7 +24,7 @@ from quadmimic.training.finetuning.students import Student
 from quadmimic.training.soap import Soap
 
 ROUNDS, SHORTEST_ROUND = 12, 50  # each ends in a validation and a checkpoint; and in updates
-VALIDATION_SEGMENTS = 32
+VALIDATION_SEGMENTS, VALIDATION_NOISE = 32, 0.04  # and the share by which a few tumbling drones move its total
 TRAINING, VALIDATION = 1, 2  # streams of random numbers
 CLOSING_SECONDS = 4.0  # of a time budget, for the last validation and the file
 WARM_UP = 50  # updates
@@ -44,7 +44,7 @@ class Improvement:
 
     @property
     def after(self) -> Scores:
-        return min(self.history, key=lambda entry: entry["total"])
+        return _chosen(self.history)
 
 
 @dataclass
@@ -154,11 +154,17 @@ def improve(
                 done = share_done(update)
                 bar.update()
             history.append(trainer.validate(update))
-            if history[-1]["total"] < min(entry["total"] for entry in history[:-1]):
+            if _chosen(history) is history[-1]:
                 keep(content := student.file({"recipe": settings.as_table(), "history": history}))
             shelf.put("progress", (history, done), [np.frombuffer(content or b"", np.uint8), *_values(saved)])
             bar.set_postfix(validation=f"{history[-1]['total']:.3g}", refresh=False)
     return Improvement(content, history)
+
+
+def _chosen(history: list[Scores]) -> Scores:
+    """The latest that beats the input and that validation cannot tell from the best, as later ones are more settled."""
+    bar = min((1 + VALIDATION_NOISE) * min(entry["total"] for entry in history), history[0]["total"])
+    return next((entry for entry in reversed(history) if entry["total"] < bar), history[0])
 
 
 def _share_done(at_start: float, start: float, deadline: float, updates: int, update: int) -> float:

@@ -52,7 +52,7 @@ def terms(weights: Objective, own: dict[str, Term], stakes: Stakes, time_weights
     jumps = tf.pad(changes[:, 1:] - changes[:, :-1], [[0, 0], [1, 0], [0, 0]])
     per_step = {
         "error": emphasis * time_weights * 2 * _soft_abs(size, 1.0),
-        "settling": emphasis * time_weights * _soft_abs(size, 0.005),
+        "settling": emphasis * time_weights * _soft_abs(size, 0.002),
         "overshoot": emphasis * _soft_abs(past, 0.001),
         "effort": stakes.effort_weight * tf.reduce_mean(_soft_abs(changes, 0.002), axis=0),
         "smoothness": tf.reduce_mean(_soft_abs(jumps, 0.005), axis=0),

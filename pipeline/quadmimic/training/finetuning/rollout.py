@@ -10,14 +10,14 @@ from quadmimic.maths import Number, add, scale
 from quadmimic.maths.tensors import TENSORS, compiled, limit_gradient, tf
 from quadmimic.maths.tracing import leaves, map_leaves
 from quadmimic.physics import twin
-from quadmimic.physics.airframe import GRAVITY
+from quadmimic.physics.airframe import GRAVITY, MIN_PHYSICS_RATE
 from quadmimic.physics.autopilot import RateLoop
 from quadmimic.physics.plant import Plant, Push
 from quadmimic.physics.state import Command, Reference, RotorSpeeds, State
 from quadmimic.simulation.loop import Moment, close_loop
 from quadmimic.training.finetuning import objective
 from quadmimic.training.finetuning.episodes import Segment, Stakes, unpack
-from quadmimic.training.finetuning.flights import MAX_DELAY, Aircraft
+from quadmimic.training.finetuning.flights import MAX_DELAY, SUBSTEPS, Aircraft
 from quadmimic.training.finetuning.objective import Flown, Term
 from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.finetuning.students import Student
@@ -26,7 +26,7 @@ from quadmimic.training.finetuning.students import Student
 # through the command, so this stops one tumbling drone's exploding gradient from drowning the batch.
 GRADIENT_LIMIT = 10.0
 RATES_UNITS = (2 * GRAVITY, 20.0, 20.0, 20.0)  # the thrust and rates that weigh about as a hover speed does
-NOMINAL_RATE = 80  # Hz: every period is cut into as many physics steps as this one's
+NOMINAL_RATE = MIN_PHYSICS_RATE / SUBSTEPS  # Hz: every period is stepped as a multiple of this one's
 PROBE = 0.12  # in the logarithm of a gain
 
 

@@ -19,12 +19,12 @@ class Objective(Settings):
     overshoot: float = option(1.0, "going past a step's target")
     effort: float = option(0.2, "distance of the commands from hover, as in Q")
     smoothness: float = option(0.3, "change of the commands from step to step")
-    rocking: float = option(0.02, "rolling and pitching in a hover")
+    rocking: float = option(0.025, "rolling and pitching in a hover")
     tilt: float = option(0.5, "leaning past 60°")
     sinking: float = option(0.3, "dropping below both the start and the target")
     speeding: float = option(0.6, "nearing a far target faster than the drone can see or stop")
     memory: float = option(0.5, "an LSTM's memory not fading by itself")
-    axes: tuple[float, float, float, float] = option((1.0, 1.0, 3.0, 10.0), "of x, y, z and yaw, in the first three")
+    axes: tuple[float, float, float, float] = option((1.0, 1.0, 3.0, 16.0), "of x, y, z and yaw, in the first three")
     heading: float = option(0.3, "of yaw's error beside the position's, where yaw did not step", 0, 1)
 
 
@@ -42,7 +42,7 @@ class Tasks(Settings):
     other_rates: float = option(0.3, "share at any rate from 25 Hz, for a controller that has none of its own", 0, 1)
     other_airframes: float = option(0.0, "share on a random airframe; any above 0 makes a model for all", 0, 1)
     randomised: float = option(0.85, "share whose drone is drawn from the envelope; the next four are of these", 0, 1)
-    long_delays: float = option(0.12, "share whose commands are up to 45 ms late", 0, 1)
+    long_delays: float = option(0.16, "share whose commands are up to 45 ms late", 0, 1)
     draggy: float = option(0.35, "share with another drag than the simulator's", 0, 1)
     unbalanced: float = option(0.25, "share whose centre of mass is off centre", 0, 1)
     drifting: float = option(0.1, "share whose estimate of the state drifts", 0, 1)
