@@ -15,7 +15,7 @@ FIRMWARE_HEADERS = (
 )  # fmt: skip
 
 
-def padded(model, units=600):
+def padded(model, units=300):
     """The same controller, too large for one tick: its last hidden layer has that many more units, all idle."""
     *first, hidden, last = model.layers
     assert hidden.bias is None

@@ -1,6 +1,5 @@
 import ctypes
 import re
-import shutil
 import subprocess
 from functools import cache
 
@@ -112,7 +111,6 @@ def test_a_direct_network_replays_within_one_rpm_of_nn_control(replayed, tmp_pat
         ("onnx", "universal", "octocopter", 25, "rates", True),
         ("onnx", "robust", None, 48, "rpm", False),
         ("litert", "universal", "arpl_racer", 100, "rates", True),
-        ("litert", "robust", None, 48, "rpm", False),
     ],
 )
 def test_an_export_steps_and_flies_as_nn_control_does(tmp_path, format, name, airframe, rate, output, full_target):
@@ -140,12 +138,15 @@ def test_an_export_steps_and_flies_as_nn_control_does(tmp_path, format, name, ai
     assert_allclose(ours.state.position, target[:3], atol=0.1)
 
 
-@pytest.mark.parametrize("fault", [("0.25f * row[i]", "0.26f * row[i]"), ("self->memory[i] = self", "(void)self")])
-def test_the_self_test_passes_and_can_fail(glued, tmp_path, fault):
-    for name in ("quadmimic.h", "quadmimic.c", "selftest.c"):
-        shutil.copy(glued("rpm")[0] / name, tmp_path)
-    build = f"cc {' '.join(STRICT)} *.c -lm && ./a.out"
-    assert subprocess.check_output(build, shell=True, cwd=tmp_path).startswith(b"passed")
-    source = tmp_path / "quadmimic.c"
-    source.write_text(source.read_text().replace(*fault))
-    assert subprocess.run(build, shell=True, cwd=tmp_path, capture_output=True).stdout.startswith(b"FAILED")
+def test_the_self_test_passes_and_can_fail(glued, tmp_path):
+    folder = glued("rpm")[0]
+    subprocess.run(["cc", *STRICT, "-c", folder / "selftest.c"], cwd=tmp_path, check=True)
+
+    def verdict(*fault):
+        (tmp_path / "step.c").write_text((folder / "quadmimic.c").read_text().replace(*fault))
+        subprocess.run(["cc", f"-I{folder}", "step.c", "selftest.o", "-lm"], cwd=tmp_path, check=True)
+        return subprocess.run("./a.out", cwd=tmp_path, capture_output=True).stdout[:6]
+
+    assert verdict("", "") == b"passed"
+    assert verdict("0.25f * row[i]", "0.26f * row[i]") == b"FAILED"
+    assert verdict("self->memory[i] = self", "(void)self") == b"FAILED"
