@@ -1,9 +1,10 @@
 """Searches for the example MPC's weights, on steps and paths of its own in the twin. Paste them into `Weights`.
 
-python -m benchmarks.mpc_tuning [--airframe cf2x] [--rate 48] [--generations 8]
+python -m benchmarks.mpc_tuning [--airframe cf2x] [--rate 48] [--generations 7]
 
-The search is an evolution strategy on the weights' logarithms, from a guess. The cost is the steps' mean
-F1_strict, plus a little for the paths' errors and for far steps' settling. No scored step, seed or path is flown.
+The search is an evolution strategy on the weights' logarithms, from the example's, which earlier runs gave.
+The cost is the steps' mean F1_strict, plus a little for the paths' errors and for far steps' settling.
+No scored step, seed or path is flown.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import math
 from collections import defaultdict
 
 import numpy as np
-from examples.mpc_teacher import MPC, Weights
+from examples.mpc_teacher import MPC, TUNED, Weights
 
 from quadmimic.control.catalogue import load_controller
 from quadmimic.evaluation import metrics
@@ -20,21 +21,17 @@ from quadmimic.physics.plant import Plant
 from quadmimic.simulation.flight import Course, fly, resting_at
 from quadmimic.simulation.signals import with_derivatives
 
-SEED, HEIGHT = 7919, 3.0
+SEED, HEIGHT = 7919, 2.0
 AXES = np.array([0, 1, 0, 2, 2, 3, 3, 0, 2])
 SIZES = np.array([0.13, -0.24, 0.36, 0.31, -0.17, 0.15, -0.33, 1.5, -1.0])  # m or rad
 NEAR = np.abs(SIZES) < 1  # the far steps count only for their settling and for staying up
 STEP_SECONDS, PID_SECONDS, PATH_SECONDS, JOINING_SECONDS = 1.25, 15.0, 2.5, 1.5
-PATH_ACCELERATIONS = np.array([1.5, 4.0, 6.0])  # m/s², root mean square
-UNTOLD_LAGS = np.array([0.0, 0.01, 0.0])  # s; as much as the agile network trains with, so that some margin is kept
+PATH_ACCELERATIONS = np.array([2.0, 5.0, 12.0, 15.0])  # m/s², about; the last two ask more than cf2x can give
+UNTOLD_LAGS = np.array([0.0, 0.01, 0.0, 0.0])  # s; as much as the agile network trains with
 PATH_SHARE, FAR_SHARE = 0.01, 0.02
-POPULATION, FIRST_SPREAD, SHRINKING = 7, 0.4, 0.3 ** (1 / 15)
+POPULATION, FIRST_SPREAD, SHRINKING = 7, 0.4, 0.87
 # These weights bear on one part of the cost, so each generation also tries those that did best on it.
 JUDGED_BY = dict(height="height", climb="height", yaw="yaw", yaw_rate="yaw", bending="paths", fading="paths")  # noqa: C408
-GUESS = Weights(
-    height=2.0, speed=0.06, climb=0.08, tilt=0.04, yaw=0.5, tilt_rate=0.003, yaw_rate=0.01, thrust=0.01, near=0.2,
-    bending=4.0, fading=4.0,
-)  # fmt: skip
 
 
 def fly_steps(controller, airframe: Airframe, rate: int, seconds: float) -> np.ndarray:
@@ -88,7 +85,7 @@ class Trial:
 
 
 def search(trial: Trial, generations: int) -> Weights:
-    rng, centre, tried = np.random.default_rng(SEED), GUESS, {GUESS: trial.measure(GUESS)}
+    rng, centre, tried = np.random.default_rng(SEED), TUNED, {TUNED: trial.measure(TUNED)}
 
     def best(cost: str) -> Weights:
         return min(tried, key=lambda each: tried[each][cost])
@@ -108,6 +105,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--airframe", default="cf2x")
     parser.add_argument("--rate", type=int, default=48)
-    parser.add_argument("--generations", type=int, default=8)
+    parser.add_argument("--generations", type=int, default=7)
     options = parser.parse_args()
     print(search(Trial(load_airframe(options.airframe), options.rate), options.generations))

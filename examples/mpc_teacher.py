@@ -6,7 +6,8 @@ From the checkout: quadmimic dataset --teacher examples.mpc_teacher:MPC
 Each call plans the rotors' thrusts over the next second, by Gauss-Newton steps on a multiple-shooting problem whose
 model is the twin. It sees what a network sees: limited errors, and the reference's present derivatives. The first
 guess comes from those and not from the last plan, so a command is a function of them, which a student can learn.
-It remembers only the reference's filter and, where motors lag, their speeds. It estimates no disturbance.
+It remembers only the reference's filter and, where motors lag, their speeds. It estimates no disturbance, and its
+weights are for a drone that is much like its airframe: a motor lag that it is not told of soon makes it unstable.
 """
 
 import math
@@ -45,17 +46,18 @@ BODY = len(State().flat())  # a node is these numbers, then any lagging rotors' 
 class Weights(NamedTuple):
     """What each error counts for, against a metre of level distance. From benchmarks/mpc_tuning.py, for cf2x."""
 
-    height: float = 1.63
-    speed: float = 0.0647
-    climb: float = 0.0718
-    tilt: float = 0.0384
-    yaw: float = 1.13
-    tilt_rate: float = 0.00301
-    yaw_rate: float = 0.0134
-    thrust: float = 0.00662  # of each rotor, over that of hover
-    near: float = 0.128  # m; past this, distance costs in proportion and not by its square
-    bending: float = 3.57  # rad/s, at which the path's jerk is taken to swing
-    fading: float = 3.29  # 1/s, at which its snap is taken to die away
+    height: float = 5.61
+    speed: float = 0.0701
+    climb: float = 0.25
+    tilt: float = 0.0251
+    yaw: float = 0.371
+    tilt_rate: float = 0.00132
+    yaw_rate: float = 0.0045
+    thrust: float = 0.00163  # of each rotor, over that of hover
+    near: float = 0.083  # m; past this, distance costs in proportion and not by its square
+    foresight: float = 0.219  # s, over which the cost fades, as the extrapolated path grows doubtful
+    bending: float = 2.61  # rad/s, at which the path's jerk is taken to swing
+    fading: float = 5.43  # 1/s, at which its snap is taken to die away
 
 
 TUNED = Weights()
@@ -109,7 +111,8 @@ class Planner:
         self.airframe, self.weights, self.rotors = airframe, weights, len(airframe.rotors)
         self.size = BODY + (self.rotors if airframe.motor_lag or airframe.falling_lag else 0)
         self.intervals, self.tick = np.maximum(INTERVALS, 1 / rate), 1 / (rate * substeps(rate))
-        self.effort = np.repeat(weights.thrust**2 * self.intervals, self.rotors)
+        self.shares = self.intervals * np.exp(-np.cumsum(self.intervals) / weights.foresight)  # of the cost
+        self.effort = np.repeat(weights.thrust**2 * self.shares, self.rotors)
         self.most_thrust = (airframe.max_rpm / airframe.hover_rpm) ** 2
         self._pose, self._linearise = _on_arrays(self._posing()), _on_arrays(self._linearising())
         shapes = {"h": casadi.Sparsity.dense(len(self.effort), len(self.effort))}
@@ -149,14 +152,14 @@ class Planner:
         """For each node: where it should be, the matrix that weighs its error, and a first guess."""
         start, path, turn = casadi.SX.sym("start", self.size), casadi.SX.sym("path", 3, 5), casadi.SX.sym("turn", 2)
         w, node = self.weights, casadi.SX.sym("node", self.size)
-        far = (1 + casadi.sumsqr(path[:, 0]) / w.near**2) ** -0.25
+        far, high = ((1 + casadi.sumsqr(error) / w.near**2) ** -0.25 for error in (path[:2, 0], path[2, 0]))
         offset, columns = start - self._on_path(path, turn, 0.0)[0], []
-        for time, interval in zip(np.cumsum(self.intervals), self.intervals, strict=True):
+        for time, interval, share in zip(np.cumsum(self.intervals), self.intervals, self.shares, strict=True):
             goal, thrust = self._on_path(path, turn, time)[0], self._on_path(path, turn, time - interval / 2)[1]
             position, attitude, velocity, rates = _state(node)
             twist = 2 * casadi.vertcat(*compose(_inverse(_state(goal).quaternion), attitude)[:3])
-            weighed = math.sqrt(interval) * casadi.vertcat(*position, twist, *velocity, *rates) * casadi.vertcat(
-                far, far, far * w.height, w.tilt, w.tilt, w.yaw, w.speed, w.speed, w.climb,
+            weighed = math.sqrt(share) * casadi.vertcat(*position, twist, *velocity, *rates) * casadi.vertcat(
+                far, far, high * w.height, w.tilt, w.tilt, w.yaw, w.speed, w.speed, w.climb,
                 w.tilt_rate, w.tilt_rate, w.yaw_rate,
             )  # fmt: skip
             guess = goal + math.exp(-time / GUESS_DECAY) * offset
