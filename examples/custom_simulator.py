@@ -8,7 +8,7 @@ TIMESTEP = 1 / 480  # s; NNControl holds each command until its next is due
 
 
 class Simulator:
-    MASS, INERTIA = 0.030, np.array([1.6e-5, 1.6e-5, 2.6e-5])  # kg and kg·m²: not quite the model's
+    MASS, INERTIA = 0.030, np.array([1.6e-5, 1.6e-5, 2.6e-5])  # kg and kg·m²
     THRUST, TWIST, LAG = 2.88e-8, 0.025, 0.02  # N/(rad/s)², m and s
     ROTORS = 0.028 * np.array([[1, -1], [1, 1], [-1, 1], [-1, -1]])  # m, forward and right
     SPINS = np.array([-1, 1, -1, 1])
@@ -39,7 +39,7 @@ simulator = Simulator()
 report = check_simulator(simulator.reset, simulator.step, TIMESTEP)
 print(report)
 
-controller = NNControl("robust", conventions=report.conventions)
+controller = NNControl(airframe=report.airframe, conventions=report.conventions)
 state, target = simulator.reset(), np.array([1.0, 0.5, -21.0])
 for _ in range(round(5 / TIMESTEP)):
     commands, position_error, yaw_error = controller.computeControl(TIMESTEP, *state, target, [0, 0, 0.5])

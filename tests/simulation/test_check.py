@@ -5,62 +5,165 @@ import numpy as np
 import pytest
 
 from quadmimic import Conventions, NNControl, QuadmimicError, check_simulator
-from quadmimic.physics.airframe import load_airframe
+from quadmimic.maths import FLOATS
+from quadmimic.physics import twin
+from quadmimic.physics.airframe import GRAVITY, load_airframe
+from quadmimic.physics.allocation import Allocator
 from quadmimic.physics.plant import Plant
-from quadmimic.physics.rotations import frame, to_world
-from quadmimic.simulation.worlds import SingleDrone
+from quadmimic.physics.rotations import frame, from_euler, to_world
+from quadmimic.physics.state import RotorSpeeds, State
+
+RATE = 80
+UPSTREAMS = Conventions()
+NED_THROTTLES = Conventions("body", "wxyz", "down", motor_unit="throttle")
 
 
 class Disguised:
-    """The twin, written in other conventions."""
+    """The twin, 10 m up and written in other conventions."""
 
-    def __init__(self, plant, conventions):
-        self.twin, self.conventions = SingleDrone(plant, 240), conventions
+    def __init__(self, plant, conventions=UPSTREAMS, speed=None, yaw=0.0, noise=0.0):
+        self.plant, self.conventions, self.noise = plant, conventions, noise
+        self.speeds = None if speed is None else (speed,) * len(plant.hover)
+        self.start, self.rng = State((0.0, 0.0, 10.0), from_euler(FLOATS, 0, 0, yaw)), np.random.default_rng(0)
 
     def reset(self):
-        return self.disguised(*self.twin.reset())
+        self.drone = twin.launch(self.plant, self.start, speeds=self.speeds)
+        return self.reading()
 
     def step(self, commands):
-        rpm = np.empty(4)
-        rpm[list(self.conventions.motor_order or range(4))] = commands
-        rpm *= 1 if self.conventions.motor_unit == "rpm" else 30 / np.pi
-        return self.disguised(*self.twin.step(rpm))
+        airframe, unit = self.plant.airframe, self.conventions.motor_unit
+        rpm = np.empty(len(airframe.rotors))
+        rpm[list(self.conventions.motor_order or range(len(rpm)))] = commands
+        if unit == "throttle":
+            idle, slope, bend = airframe.thrust_curve
+            rpm = rpm.clip(0, 1)
+            rpm = airframe.max_rpm * np.sqrt((idle + slope * rpm + bend * rpm**2) / (idle + slope + bend))
+        rpm *= 30 / np.pi if unit == "rad/s" else 1
+        self.drone = twin.step(FLOATS, self.plant, self.drone, RotorSpeeds.of(rpm.tolist()), RATE)
+        return self.reading()
 
-    def disguised(self, position, quaternion, velocity, spin):
+    def reading(self):
+        position, quaternion, velocity, spin = self.drone.state
         if self.conventions.angular_velocity == "world":
             spin = to_world(frame(quaternion), spin)
         signs = np.array([1, -1, -1, 1] if self.conventions.z_axis == "down" else [1] * 4)
         quaternion = np.roll(quaternion * signs, int(self.conventions.quaternion == "wxyz"))
+        velocity, spin = self.rng.normal([velocity, spin], self.noise)
         return position * signs[:3], quaternion, velocity * signs[:3], spin * signs[:3]
+
+    def checked(self, **options):
+        return check_simulator(self.reset, self.step, 1 / RATE, **options)
+
+    def final_error(self, controller):
+        state = self.reset()
+        target = state[0] + 0.4
+        for _ in range(5 * RATE):
+            commands, error, yaw_error = controller.computeControl(1 / RATE, *state, target, [0, 0, 0.5])
+            state = self.step(commands)
+        return np.linalg.norm([*error, yaw_error])
 
 
 @pytest.mark.parametrize(
     "conventions",
     [
-        Conventions(axes, order, z_axis, *motors)
-        for axes, order, z_axis in product(("world", "body"), ("xyzw", "wxyz"), ("up", "down"))
-        for motors in (((), "rpm"), ((2, 0, 3, 1), "rad/s"))
+        Conventions(axes, order, z_axis, *((((), "rpm"), ((2, 0, 3, 1), "rad/s"), ((1, 2, 3, 0), "throttle"))[i % 3]))
+        for i, (axes, order, z_axis) in enumerate(product(("world", "body"), ("xyzw", "wxyz"), ("up", "down")))
     ],
 )
-def test_conventions_are_found_and_then_flown(cf2x, conventions):
+def test_conventions_are_found_and_suit_the_model_as_well_as_the_measured_airframe(cf2x, conventions):
     simulator = Disguised(Plant(cf2x, mass_factor=1.2, inertia_factor=(1.25, 1.0, 0.8), motor_lag=0.03), conventions)
-    report = check_simulator(simulator.reset, simulator.step, 1 / 240)
+    report = simulator.checked()
     assert report.conventions == conventions
     assert report.mass_factor == pytest.approx(1.2, rel=0.02)
     assert report.torque_factors == pytest.approx((0.8, 1.0, 1.25), rel=0.05)
-    assert report.motor_lag == pytest.approx(0.03, abs=0.01)
+    assert report.motor_lag == pytest.approx(0.03, abs=0.005)
+    for controller in (
+        NNControl(conventions=report.conventions),
+        NNControl("robust", conventions=report.matched_conventions),
+        NNControl(airframe=report.airframe, conventions=report.conventions),
+    ):
+        assert simulator.final_error(controller) < 0.03
 
-    controller, state = NNControl(conventions=report.conventions), simulator.reset()
-    target = state[0] + 0.4
-    for _ in range(720):
-        commands, error, yaw_error = controller.computeControl(1 / 240, *state, target, [0, 0, 0.5])
-        state = simulator.step(commands)
-    assert np.linalg.norm([*error, yaw_error]) < 0.03
+
+def ring(count, mass, arm, lift, lags, seed=0):
+    """Rotors at uneven places around the centre of mass, in any order."""
+    rng = np.random.default_rng(seed)
+    places = rng.permutation(count)
+    angles, arms = 2 * np.pi * (places + rng.uniform(-0.1, 0.1, count)) / count, arm * rng.uniform(0.9, 1.1, count)
+    max_rpm = 900 / arm * np.sqrt(lift)
+    thrust = lift * mass * GRAVITY / count / max_rpm**2
+    return replace(
+        load_airframe("x500"),
+        mass=mass,
+        inertia=(mass * arm**2 * np.array([0.2, 0.3, 0.45])).tolist(),
+        rotors=np.column_stack([arms * np.cos(angles), arms * np.sin(angles)]).tolist(),
+        spins=(1 - 2 * (places % 2)).tolist(),
+        thrust_coefficient=thrust,
+        torque_coefficient=0.1 * arm * thrust,
+        max_rpm=max_rpm,
+        motor_lag=lags[0],
+        falling_lag=lags[1],
+    )
+
+
+DRONES = {
+    "curved throttle, slow to fall": (load_airframe("crazyflie21"), NED_THROTTLES, {"speed": 0.0}),
+    "straight throttle": (replace(load_airframe("f550"), thrust_curve=(0, 1, 0)), NED_THROTTLES, {"yaw": np.pi}),
+    "plus, with no lag": (load_airframe("cf2p"), Conventions(), {}),
+    "noisy": (load_airframe("x500"), Conventions(motor_unit="rad/s"), {"noise": 0.02, "yaw": 1.0}),
+    "lopsided racer": (ring(4, 0.6, 0.1, 10, (0.02, 0.0)), Conventions("body", motor_unit="throttle"), {}),
+    "seven rotors": (ring(7, 3.0, 0.4, 3, (0.05, 0.09)), Conventions(z_axis="down"), {"speed": 0.0}),
+    "heavy and slow": (ring(16, 25.0, 1.0, 1.5, (0.2, 0.3)), Conventions(motor_unit="rad/s"), {"speed": 0.0}),
+}
+
+
+@pytest.mark.parametrize(("airframe", "conventions", "options"), DRONES.values(), ids=DRONES)
+def test_any_multirotor_is_measured_and_then_flown(airframe, conventions, options, tmp_path):
+    simulator = Disguised(Plant(airframe), conventions, **options)
+    report = simulator.checked()
+    assert replace(report.conventions, motor_order=()) == conventions
+    measured = load_airframe(report.save(tmp_path / "mine.toml"))
+    assert measured == report.airframe
+    found, true = Allocator.of(measured), Allocator.of(airframe)
+    assert found.authority == pytest.approx(true.authority, rel=0.1)
+    assert found.lift == pytest.approx(true.lift, rel=0.05)
+    for each in (lambda it: it.motor_lag, lambda it: it.falling_lag or it.motor_lag):
+        assert each(measured) == pytest.approx(each(airframe), rel=0.15, abs=0.005)
+    assert simulator.final_error(NNControl(airframe=measured, conventions=report.conventions)) < 0.03
+
+
+def test_a_delay_counts_as_lag_and_a_given_mass_is_kept(cf2x):
+    report = Disguised(Plant(cf2x, motor_lag=0.03, delay=2, max_delay=2)).checked(model="robust", mass=0.027)
+    assert report.motor_lag == pytest.approx(0.03 + 2 / RATE, abs=0.005)
+    assert report.airframe.mass == 0.027
 
 
 def test_rotors_that_a_model_cannot_fly_are_reported(cf2x):
-    mirrored = Disguised(Plant(replace(cf2x, spins=(1, -1, 1, -1))), Conventions())
-    assert "spin the other way" in str(check_simulator(mirrored.reset, mirrored.step, 1 / 240))
-    plus = Disguised(Plant(load_airframe("cf2p")), Conventions())
+    assert "spin the other way" in str(Disguised(Plant(replace(cf2x, spins=(1, -1, 1, -1)))).checked())
+    plus = Disguised(Plant(load_airframe("cf2p")))
     with pytest.raises(QuadmimicError, match="do not lie as"):
-        check_simulator(plus.reset, plus.step, 1 / 240)
+        plus.checked(model="robust")
+    with pytest.raises(QuadmimicError, match=r"airframe=report\.airframe"):
+        plus.checked().matched_conventions  # noqa: B018
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda p, q, v, w: (p, q, v, np.degrees(w)), "Give rad/s"),
+        (lambda p, q, v, w: (p, q, 0 * v, w), "does not fall"),
+        (lambda p, q, v, w: (p, q[:3], v, w), "finite position"),
+        (lambda p, q, v, w: None, "finite position"),
+        (lambda p, q, v, w: {}["typo"], "KeyError: 'typo'"),
+    ],
+)
+def test_a_simulator_that_cannot_be_read_is_refused(cf2x, spoil, message):
+    simulator = Disguised(Plant(cf2x))
+    with pytest.raises(QuadmimicError, match=message):
+        check_simulator(simulator.reset, lambda commands: spoil(*simulator.step(commands)), 1 / RATE)
+
+
+@pytest.mark.parametrize("option", [{"timestep": 240}, {"timestep": "0.01"}, {"motors": 3}, {"mass": 0}])
+def test_bad_options_are_refused_before_any_flight(option):
+    with pytest.raises(QuadmimicError, match=f"{next(iter(option))} must be"):
+        check_simulator(None, None, **{"timestep": 0.01} | option)
