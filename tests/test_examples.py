@@ -10,7 +10,7 @@ from quadmimic.control.model import load_model
 
 
 def final_error(root, name, capsys):
-    runpy.run_path(root / "examples" / name)
+    runpy.run_path(root / "examples" / name, run_name="__main__")
     return float(capsys.readouterr().out.split("Final error:")[1].split()[0])
 
 
@@ -18,9 +18,10 @@ def test_custom_simulator(root, capsys):
     assert final_error(root, "custom_simulator.py", capsys) < 0.01
 
 
-def test_ctrl_aviary(root, capsys):
+@pytest.mark.parametrize("name", ["ctrl_aviary.py", "other_aviaries.py"])
+def test_aviaries(root, name, capsys):
     pytest.importorskip("gym_pybullet_drones")
-    assert final_error(root, "ctrl_aviary.py", capsys) < 0.01
+    assert final_error(root, name, capsys) < 0.01
 
 
 @pytest.mark.parametrize("simulator", ["rotorpy", "crazyflow"])
@@ -28,7 +29,9 @@ def test_other_simulators(root, simulator):
     if not find_spec(simulator):
         pytest.skip(f"{simulator} is not installed")
     printed = subprocess.check_output([sys.executable, root / "examples/other_simulators.py", simulator], text=True)
-    assert float(printed.split("largest")[1].split()[0]) < 0.05
+    largest = [float(each.split()[0]) for each in printed.split("largest")[1:]]
+    assert len(largest) == 4
+    assert max(largest) < 0.05
 
 
 def test_custom_scenario(root):

@@ -1,8 +1,9 @@
 """DSLPID behind the controller interface, and the files that hold other gains for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option, to_toml
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.dslpid import PWM_RANGE, Gains, Pid
-from quadmimic.control.interface import Controller
+from quadmimic.control.interface import Controller, checked_gravity
 from quadmimic.control.law import Accelerated, Law
 from quadmimic.control.tracking import Limits
 from quadmimic.physics.airframe import GRAVITY, Airframe, load_airframe
@@ -42,17 +43,29 @@ class PidTuning(Settings):
         return to_toml(self.as_table())
 
 
+COEFFICIENTS = ("P_COEFF_FOR", "I_COEFF_FOR", "D_COEFF_FOR", "P_COEFF_TOR", "I_COEFF_TOR", "D_COEFF_TOR")  # as `Gains`
+
+
 def _coefficients(name: str) -> Any:
     """One of upstream's gain arrays, which may be replaced or changed in place."""
-    row = Gains._fields.index(name)
+    row = COEFFICIENTS.index(name)
 
     def assign(self: "DSLPIDControl", values: ArrayLike) -> None:
         try:
-            self._gains[row] = values
+            self._gains[row] = np.asarray(values, float).reshape(3)
         except (TypeError, ValueError):
             raise QuadmimicError(f"{name} must be three numbers, not {values!r}.") from None
 
     return property(lambda self: self._gains[row], assign)
+
+
+def _fixed(name: str, read: Callable[["DSLPIDControl"], Any] | None = None) -> Any:
+    """One of upstream's attributes that it would do nothing to set."""
+
+    def refuse(self: "DSLPIDControl", _: Any) -> NoReturn:
+        raise QuadmimicError(f"{name} cannot be set. The coefficients, GRAVITY and KF can, and reset() starts afresh.")
+
+    return property(read, refuse)
 
 
 class DSLPIDControl(Controller):
@@ -63,13 +76,18 @@ class DSLPIDControl(Controller):
     """
 
     airframe: Airframe
-    P_COEFF_FOR, I_COEFF_FOR, D_COEFF_FOR = map(_coefficients, Gains._fields[:3])
-    P_COEFF_TOR, I_COEFF_TOR, D_COEFF_TOR = map(_coefficients, Gains._fields[3:])
-    # These are fixed, and setting one raises.
-    PWM2RPM_SCALE = property(lambda self: CRAZYFLIE_PWM.per_count)
-    PWM2RPM_CONST = property(lambda self: CRAZYFLIE_PWM.at_zero)
-    MIN_PWM, MAX_PWM = property(lambda self: PWM_RANGE[0]), property(lambda self: PWM_RANGE[1])
-    MIXER_MATRIX = property(lambda self: self.airframe.mixer[:, 1:])
+    P_COEFF_FOR, I_COEFF_FOR, D_COEFF_FOR, P_COEFF_TOR, I_COEFF_TOR, D_COEFF_TOR = map(_coefficients, COEFFICIENTS)
+    PWM2RPM_SCALE = _fixed("PWM2RPM_SCALE", lambda self: CRAZYFLIE_PWM.per_count)
+    PWM2RPM_CONST = _fixed("PWM2RPM_CONST", lambda self: CRAZYFLIE_PWM.at_zero)
+    MIN_PWM = _fixed("MIN_PWM", lambda self: PWM_RANGE[0])
+    MAX_PWM = _fixed("MAX_PWM", lambda self: PWM_RANGE[1])
+    MIXER_MATRIX = _fixed("MIXER_MATRIX", lambda self: self.airframe.mixer[:, 1:].copy())
+    integral_pos_e, integral_rpy_e, last_rpy = map(_fixed, ("integral_pos_e", "integral_rpy_e", "last_rpy"))
+
+    def __init_subclass__(cls) -> None:
+        for name in ("_dslPIDPositionControl", "_dslPIDAttitudeControl"):
+            if name in vars(cls):
+                raise QuadmimicError(f"Our DSLPIDControl would never call {name}. Override computeControl instead.")
 
     def __init__(
         self,
@@ -82,14 +100,19 @@ class DSLPIDControl(Controller):
         airframe = load_airframe(drone_model)
         tuning = gains if isinstance(gains, PidTuning) else PidTuning.load(gains, "gains file", SHIPPED_GAINS)
         law = Pid.for_airframe(airframe, tuning.gains, tuning.limits if tuning.limited else None)
-        self.tuning = tuning
-        self._gains: np.ndarray = np.array(tuning.gains)
-        super().__init__(law, Accelerated(law), airframe, conventions, g=g)
-        self.GRAVITY, self.KF, self._thrust_factor = g * airframe.mass, airframe.thrust_coefficient, 1.0
+        self._tuning = tuning
+        self._gains = [np.array(each, float) for each in tuning.gains]
+        self.GRAVITY, self.KF = checked_gravity(g) * airframe.mass, airframe.thrust_coefficient
         self._built_from: tuple = ()
+        super().__init__(law, Accelerated(law), airframe, conventions)
 
     GRAVITY: Any = None  # plain attributes here, where other controllers have properties
     KF: Any = None
+
+    @property
+    def tuning(self) -> PidTuning:
+        """With the coefficients as they are now."""
+        return self._tuning.overridden(dict(zip(Gains._fields, np.array(self._gains).tolist(), strict=True)))
 
     def setPIDCoefficients(
         self,
@@ -101,18 +124,18 @@ class DSLPIDControl(Controller):
         d_coeff_att: ArrayLike | None = None,
     ) -> None:
         given = (p_coeff_pos, i_coeff_pos, d_coeff_pos, p_coeff_att, i_coeff_att, d_coeff_att)
-        for name, values in zip(Gains._fields, given, strict=True):
+        for name, values in zip(COEFFICIENTS, given, strict=True):
             if values is not None:
-                _coefficients(name).fset(self, values)
+                setattr(self, name, values)
 
     @property
     def runner(self) -> Law:
         """Made again when a coefficient has changed, with the memory that it had."""
-        if (settings := (self._gains.tobytes(), self.GRAVITY, self.KF)) != self._built_from:
+        if (settings := (*map(np.ndarray.tobytes, self._gains), self.GRAVITY, self.KF)) != self._built_from:
             if not (np.isfinite(self._gains).all() and self.GRAVITY > 0 and self.KF > 0):
                 raise QuadmimicError("The PID's coefficients must be finite, and GRAVITY and KF above 0.")
-            limits = self.tuning.limits if self.tuning.limited else None
-            law = Pid.for_airframe(self.airframe, Gains(*map(tuple, self._gains.tolist())), limits)
+            limits = self._tuning.limits if self._tuning.limited else None
+            law = Pid.for_airframe(self.airframe, Gains(*(tuple(each.tolist()) for each in self._gains)), limits)
             self.law = replace(law, weight=float(self.GRAVITY), thrust_coefficient=float(self.KF))
             # Gains that have changed once may change at every call, and compiling takes milliseconds.
             self._runner, self._built_from = Accelerated(self.law, compiles=not self._built_from), settings

@@ -1,6 +1,7 @@
 """gym-pybullet-drones' controller interface, for one drone or a swarm, with every argument checked."""
 
 from enum import Enum
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,7 +13,7 @@ from quadmimic.control.foreign import takes
 from quadmimic.control.law import Law
 from quadmimic.control.trial import flies_at
 from quadmimic.maths import ARRAYS, FLOATS, ZERO, subtract, wrap_angle
-from quadmimic.physics.airframe import GRAVITY, UPSTREAM_NAMES, Airframe, Airframes, AnyAirframe, load_airframe
+from quadmimic.physics.airframe import GRAVITY, Airframe, Airframes, AnyAirframe, load_airframe
 from quadmimic.physics.rotations import frame, heading
 from quadmimic.physics.state import LEVELS
 
@@ -60,9 +61,7 @@ class Controller:
         self.conventions = conventions or Conventions()
         if len(self.conventions.motor_order) not in (0, len(airframe.rotors)):
             raise QuadmimicError(f"motor_order must name all {len(airframe.rotors)} rotors.")
-        if not (isinstance(g, float | int | np.number) and GRAVITY_RANGE[0] <= g <= GRAVITY_RANGE[1]):
-            raise QuadmimicError(f"g must be from {GRAVITY_RANGE[0]:g} to {GRAVITY_RANGE[1]:g} m/s², not {g!r}.")
-        self._thrust_factor = float(g) / GRAVITY
+        self._thrust_factor = checked_gravity(g) / GRAVITY
         self.reset()
 
     # Upstream's names. Its GRAVITY is the weight, in N.
@@ -74,10 +73,11 @@ class Controller:
     def runner(self) -> Law:
         return self._runner
 
-    @property
+    @cached_property
     def DRONE_MODEL(self) -> DroneModel | str:
-        name = self.airframe.name
-        return next((each for each in DroneModel if UPSTREAM_NAMES.get(each.value, each.value) == name), name)
+        """Upstream's member for one of its drones, however that was given; otherwise the airframe's name."""
+        alike = (each for each in DroneModel if self.airframe.is_like(load_airframe(each)))
+        return next(alike, self.airframe.name)
 
     def reset(self) -> None:
         """Forget the flight so far. Call it before another flight, or another number of drones."""
@@ -195,6 +195,12 @@ def checked_output(output: str) -> str:
     if (name := str(output).lower()) not in LEVELS:
         raise unknown("output", output, LEVELS)
     return name
+
+
+def checked_gravity(g: float) -> float:
+    if not (isinstance(g, float | int | np.number) and GRAVITY_RANGE[0] <= g <= GRAVITY_RANGE[1]):
+        raise QuadmimicError(f"g must be from {GRAVITY_RANGE[0]:g} to {GRAVITY_RANGE[1]:g} m/s², not {g!r}.")
+    return float(g)
 
 
 def _timestep(dt: Any) -> float:
