@@ -81,38 +81,26 @@ class Geometric:
         path, filtered = feedforward.complete(xp, memory.feedforward, reference, dt)
         lift = 1.0 + seen.disturbances.extra_lift
 
+        # From the position to the force per unit mass that the rotors should give, and its change, in the body.
         closing = multiply(subtract(reference.position, seen.position), (gains.approach, gains.approach, gains.climb))
         closing = scale(closing, _softening(xp, length(xp, closing), gains.braking, gains.cruise))
         velocity_error = limit_length(xp, subtract(path.velocity, seen.velocity), MAX_VELOCITY_ERROR)
-        x, y, z = add(closing, velocity_error)
-        x, y, _ = limit_length(xp, (x * gains.velocity, y * gains.velocity, 0.0), gains.push)
-        wanted = add((x, y, z * gains.vertical_velocity), add(path.acceleration, scale(seen.velocity, seen.drag)))
-        wanted = subtract(wanted, (*seen.disturbances.force, -GRAVITY))
-        jerk = add(path.jerk, scale(path.acceleration, seen.drag))
-        force = _within_reach(xp, add(wanted, scale(jerk, gains.jerk_lead)), allocator.lift * GRAVITY * lift)
-        force, jerk = to_body(axes, force), to_body(axes, jerk)
-
-        size = length(xp, force)
-        path_rates, path_turning = _path_rotation(xp, gains, size, jerk, to_body(axes, path.snap), state.body_rates)
-        tilt = _tilt_error(xp, scale(force, 1.0 / size))
-        tilt = scale(tilt, gains.tilt * _softening(xp, gains.tilt * length(xp, tilt), gains.tilt_braking))
-        yaw, yaw_rate = _yaw(xp, gains, axes, reference, path_rates[1])
-        turn, rate_error = (tilt[0], tilt[1], yaw), subtract((*path_rates, yaw_rate), state.body_rates)
-
-        lacking = subtract(path_turning, seen.effort.turning)
-        roll, pitch, _ = add(scale(add(turn, rate_error), gains.tilt_rate), scale(lacking, gains.tilt_torque))
-        roll_authority, pitch_authority, yaw_authority = allocator.authority
-        shares = ((roll + path_turning[0]) / roll_authority, (pitch + path_turning[1]) / pitch_authority, 0.0)
-        roll, pitch, _ = multiply(limit_length(xp, shares, gains.tilt_limit), allocator.authority)
-        most = gains.yaw_limit * yaw_authority
-        yaw = xp.clip((yaw + rate_error[2]) * gains.yaw_rate + lacking[2] * gains.yaw_torque, -most, most)
-
+        force, jerk = _wanted_force(xp, gains, seen, path, add(closing, velocity_error))
+        force = to_body(axes, _within_reach(xp, force, allocator.lift * GRAVITY * lift))
+        jerk, size = to_body(axes, jerk), length(xp, force)
         thrust_error = force[2] - seen.effort.thrust
         thrust = (force[2] + gains.thrust_lead * jerk[2] + gains.thrust * thrust_error) / lift
+
+        # From there to the body rates that point the thrust, and to the angular acceleration that reaches them.
+        path_rates, path_turning = _path_rotation(xp, gains, size, jerk, to_body(axes, path.snap), state.body_rates)
+        tilt = _tilt_error(xp, scale(force, 1.0 / size))
+        roll, pitch, _ = scale(tilt, gains.tilt * _softening(xp, gains.tilt * length(xp, tilt), gains.tilt_braking))
+        yaw, yaw_rate = _yaw(xp, gains, axes, reference, path_rates[1])
+        turn, rate_error = (roll, pitch, yaw), subtract((*path_rates, yaw_rate), state.body_rates)
+        turning = _wanted_turning(xp, gains, seen, add(turn, rate_error), path_turning, allocator.authority)
         return Plan(
-            Effort(thrust, subtract((roll, pitch, yaw), seen.disturbances.torque)), gains, descriptors, axes, seen,
-            path, closing, velocity_error, turn, rate_error, path_turning, thrust_error,
-            GeometricMemory(observer, filtered),
+            Effort(thrust, turning), gains, descriptors, axes, seen, path, closing, velocity_error, turn, rate_error,
+            path_turning, thrust_error, GeometricMemory(observer, filtered),
         )  # fmt: skip
 
     def carry_out(self, xp: Maths, plan: Plan, effort: Effort, state: State) -> tuple[Command, GeometricMemory]:
@@ -137,6 +125,29 @@ def _softening(xp: Maths, speed: Number, braking: Number, cruise: Number = None)
     """The factor that makes a speed in proportion to an error grow as its root, which one can stop from."""
     growth = 1.0 + speed * (1.0 / braking)
     return 1.0 / xp.sqrt(growth if cruise is None else growth + (speed * (1.0 / cruise)) ** 2)
+
+
+def _wanted_force(xp: Maths, gains: GeometricGains, seen: Observation, path: Motion, missing: Vector) -> tuple:
+    """The force per unit mass, a little ahead, and its change, in the world. `missing` is a velocity."""
+    x, y, z = missing
+    x, y, _ = limit_length(xp, (x * gains.velocity, y * gains.velocity, 0.0), gains.push)
+    force = add((x, y, z * gains.vertical_velocity), add(path.acceleration, scale(seen.velocity, seen.drag)))
+    force = subtract(force, (*seen.disturbances.force, -GRAVITY))
+    jerk = add(path.jerk, scale(path.acceleration, seen.drag))
+    return add(force, scale(jerk, gains.jerk_lead)), jerk
+
+
+def _wanted_turning(
+    xp: Maths, gains: GeometricGains, seen: Observation, missing: Vector, path_turning: Vector, authority: Vector
+) -> Vector:
+    """The angular acceleration to ask of the rotors. `missing` is the body rates still to be gained."""
+    lacking = subtract(path_turning, seen.effort.turning)  # asking for more of this makes up for the motors' lag
+    roll, pitch, _ = add(add(scale(missing, gains.tilt_rate), scale(lacking, gains.tilt_torque)), path_turning)
+    shares = limit_length(xp, (roll / authority[0], pitch / authority[1], 0.0), gains.tilt_limit)
+    roll, pitch, _ = multiply(shares, authority)
+    most = gains.yaw_limit * authority[2]
+    yaw = xp.clip(missing[2] * gains.yaw_rate + lacking[2] * gains.yaw_torque, -most, most)
+    return subtract((roll, pitch, yaw), seen.disturbances.torque)
 
 
 def _within_reach(xp: Maths, force: Vector, most: Number) -> Vector:
