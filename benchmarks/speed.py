@@ -1,10 +1,12 @@
 """Times every command and public call, beside each peer that can be imported. Run it on a quiet machine.
 
-python benchmarks/speed.py [calls twin dataset commands scenarios training scale]
+python benchmarks/speed.py [calls twin dataset commands scenarios training scale] [--checkout FOLDER]
 
-The peers are gym-pybullet-drones and crazyflow. `scale` is left out unless it is named.
+The peers are gym-pybullet-drones and crazyflow. `scale` is left out unless it is named. `--checkout` times another
+checkout of quadmimic by the same calls, and passes over those that it lacks.
 """
 
+import argparse
 import ctypes
 import os
 import subprocess
@@ -13,19 +15,26 @@ import tempfile
 import time
 import timeit
 import warnings
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
-from quadmimic import DSLPIDControl, NNControl
-from quadmimic.physics.airframe import load_airframe
-from quadmimic.physics.plant import Plant
-
 os.environ["SCIPY_ARRAY_API"] = "1"  # crazyflow needs this before SciPy is imported
-MODELS = ("imitation", "agile", "robust")
-AIRFRAME = load_airframe("cf2x")
 HAS_AVIARY = bool(find_spec("gym_pybullet_drones"))
+SWARMS = (10, 1000)
+CRAZYFLOW_DRAG = (0.456, 0.456, 0.424)  # 1/s, of its cf2x_L250
+
+
+def models():
+    """Those that the checkout ships. quadmimic is imported late throughout, once the checkout is known."""
+    from quadmimic import control
+
+    shipped = {path.stem for path in Path(control.__file__).parent.glob("models/*.h5")}
+    return [name for name in ("universal", "robust", "agile", "imitation") if name in shipped]
 
 
 def show(what, value, unit, remark=""):
@@ -59,43 +68,76 @@ def upstream():
 
 
 def calls():
+    import quadmimic
+    from quadmimic.export import export
+
     rng = np.random.default_rng(0)
     states = np.array([0, 0, 1, 0, 0, 0, 1] + [0] * 13) + rng.normal(0, 0.02, (1000, 20))
     target, peer = np.array([0.1, 0.0, 1.0]), None
 
-    def timed(what, call, number, drones=1):
-        seconds = quickest(call, number) / drones
-        show(what, 1e6 * seconds, "µs a drone", f"{peer / seconds:.1f} × upstream" if peer else "")
+    def timed(what, seconds, remark=""):
+        show(what, 1e6 * seconds, "µs a drone", (f"{peer / seconds:.1f} × upstream" if peer else "") + remark)
         return seconds
 
     def flying(controller, state):
-        return lambda: controller.computeControlFromState(1 / 48, state, target)
+        return quickest(
+            lambda: controller.computeControlFromState(1 / 48, state, target), 300 if state.ndim == 1 else 30
+        )
 
     if HAS_AVIARY:
-        peer = timed("upstream's DSLPIDControl", flying(upstream(), states[0]), 1000)
-    for name in ("dslpid", *MODELS):
-        for drones in (1, 10, 1000):
-            controller = DSLPIDControl() if name == "dslpid" else NNControl(name)
-            state = states[0] if drones == 1 else states[:drones]
-            timed(f"{name}, {drones} at once", flying(controller, state), 2000 if drones == 1 else 50, drones)
-
-    from quadmimic.export import export
+        peer = timed("upstream's DSLPIDControl", flying(upstream(), states[0]))
+    makers = {name: partial(quadmimic.NNControl, name) for name in models()} | {"dslpid": quadmimic.DSLPIDControl}
+    if "universal" in makers:
+        makers["geometric"] = quadmimic.GeometricControl
+    for name, make in makers.items():
+        single = timed(f"{name}, 1 drone", flying(make(), states[0]))
+        for drones in SWARMS:
+            seconds = flying(make(), states[:drones])
+            timed(
+                f"{name}, {drones:,} at once", seconds / drones, f"; the call costs {seconds / single:.1f} single ones"
+            )
 
     Path("loop.c").write_text("""#include "quadmimic.h"
-        void run(void) { static quadmimic_state s; float x[13] = {0.1f, 0, 1, 0, 0, 0, 1}, t[10] = {0}, rpm[4];
+        void run(void) { static quadmimic_state s; float x[13] = {0.1f, 0, 1, 0, 0, 0, 1}, t[16] = {0}, rpm[4];
                          for (int i = 0; i < 1000; ++i) quadmimic_step(&s, x, t, rpm); }""")
-    for name in MODELS:
+    for name in models():
         export(name, "c", name)
         build = f"cc -O3 -march=native -shared -fPIC -I{name} loop.c {name}/quadmimic.c -lm -o {name}.so"
         subprocess.run(build.split(), check=True)
-        timed(f"{name} in C", ctypes.CDLL(f"./{name}.so").run, 10, 1000)
-    show("NNControl(), loading", 1e3 * quickest(NNControl, 10), "ms")
+        timed(f"{name} in C", quickest(ctypes.CDLL(f"./{name}.so").run, 10) / 1000)
+    show("NNControl(), loading", 1e3 * quickest(quadmimic.NNControl, 3), "ms")
+    first = quickest(lambda: quadmimic.NNControl().computeControlFromState(1 / 48, states[0], target), 1)
+    show("the same, with its first call", 1e3 * first, "ms")
+
+    from quadmimic.physics.airframe import load_airframe
+    from quadmimic.physics.plant import Plant
+    from quadmimic.simulation.worlds import SingleDrone
+
+    drone = SingleDrone(Plant(load_airframe("cf2x"), motor_lag=0.03), 240)
+    checking = partial(quadmimic.check_simulator, drone.reset, drone.step, 1 / 240)
+    show("check_simulator, on the twin at 240 Hz", timeit.timeit(checking, number=1), "s")
 
 
 def twin():
-    from quadmimic.maths.tensors import TENSORS, as_tensors, compiled
-    from quadmimic.physics import twin
-    from quadmimic.physics.state import State
+    """crazyflow computes motor lag and drag, so the twin is set against it on the same drone, with both."""
+    from quadmimic.physics import state, twin
+    from quadmimic.physics.airframe import load_airframe
+    from quadmimic.physics.plant import Plant
+
+    is_first_release = "universal" not in models()
+    tensors = import_module("quadmimic.physics.tensors" if is_first_release else "quadmimic.maths.tensors")
+
+    def steps_a_second(airframe):
+        plant, as_command = Plant(airframe), tuple if is_first_release else state.RotorSpeeds
+        rpm = tensors.as_tensors(tuple(airframe.hover_rpm + np.random.default_rng(0).normal(0, 5, (4, drones))), drones)
+        start = tensors.as_tensors(twin.launch(plant, state.State((0.0, 0.0, 100.0))), drones)
+
+        @tensors.compiled
+        def fly(drone, rpm):
+            advance = partial(twin.step, tensors.TENSORS, plant)
+            return tensors.TENSORS.repeat(steps // 5, lambda drone: advance(drone, as_command(rpm), 48), drone)
+
+        return drones * steps / quickest(lambda: fly(start, rpm).state.position[0].numpy(), 2)
 
     drones, steps, peer = 1024, 1000, None
     if find_spec("crazyflow"):
@@ -107,14 +149,10 @@ def twin():
         peer = drones * steps / quickest(lambda: (sim.step(steps), jax.block_until_ready(sim.data)), 2)
         show("crazyflow, 1,024 drones", peer / 1e6, "M steps/s")
 
-    plant = Plant(AIRFRAME)
-    rpm = as_tensors(tuple(AIRFRAME.hover_rpm + np.random.default_rng(0).normal(0, 5, (4, drones))), drones)
-    start = as_tensors(twin.launch(plant, State((0.0, 0.0, 100.0))), drones)
-    fly = compiled(
-        lambda drone, rpm: TENSORS.repeat(steps // 5, lambda d: twin.step(TENSORS, plant, d, rpm, 48), drone)
-    )
-    ours = drones * steps / quickest(lambda: fly(start, rpm).state.position[0].numpy(), 2)
-    show("the twin under XLA, 1,024 drones", ours / 1e6, "M steps/s", f"{ours / peer:.1f} × crazyflow" if peer else "")
+    show("the twin under XLA, with no lag or drag", steps_a_second(load_airframe("cf2x")) / 1e6, "M steps/s")
+    if not is_first_release:
+        ours = steps_a_second(replace(load_airframe("crazyflie21_crazyflow"), linear_drag=CRAZYFLOW_DRAG))
+        show("the twin under XLA, with both", ours / 1e6, "M steps/s", f"{ours / peer:.1f} × crazyflow" if peer else "")
 
 
 def dataset():
@@ -130,7 +168,7 @@ def dataset():
             seen, _ = aviary.reset()
             for target in flight.targets:
                 rpm = controller.computeControlFromState(
-                    1 / 48, seen[0], target[:3], target[3] * np.array([0, 0, 1]), target[4:]
+                    1 / 48, seen[0], target[:3], target[3] * np.array([0, 0, 1]), target[4:7]
                 )[0]
                 seen = aviary.step(rpm[None])[0]
             aviary.close()
@@ -155,14 +193,21 @@ def commands():
         command("export", "robust", f"--format={format}")
     command("evaluate", "robust", "--scenario=step")
     command("evaluate", "robust")
+    if "universal" in models():
+        command("fly", "universal", "--airframe=x500")
+        command("fly", "geometric", "--airframe=x500", "--output=rates")
+        command("export", "universal", "--format=c", "--airframe=x500", "--out=universal")
+        command("evaluate", "universal")
 
 
 def scenarios():
+    from quadmimic import NNControl
     from quadmimic.evaluation.scenario import Rig
     from quadmimic.evaluation.scenarios import SCENARIOS
+    from quadmimic.physics.airframe import load_airframe
 
     for name, scenario in SCENARIOS.items():
-        rig = Rig(NNControl(), AIRFRAME, 48)
+        rig = Rig(NNControl(), load_airframe("cf2x"), 48)
         show(f"scenario {name}, one controller", timeit.timeit(lambda: scenario.run(rig), number=1), "s")  # noqa: B023
 
 
@@ -173,6 +218,8 @@ def training():
     command("tune", "--recipe=smoke")
     command("tune", "--recipe=smoke", what="the same again, with every trial finished: the overhead")
     command("finetune", "imitation", "--recipe=smoke")
+    if "universal" in models():
+        command("finetune", "universal", "--airframe=x500", "--recipe=smoke", "--out=x500.h5")
     command("rl", "train", "takeoff", "--recipe=smoke")
 
 
@@ -188,8 +235,19 @@ def scale():
     command("train", what="quadmimic train on those")
 
 
-with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-    os.chdir(scratch)
-    parts = {part.__name__: part for part in (calls, twin, dataset, commands, scenarios, training, scale)}
-    for name in sys.argv[1:] or list(parts)[:-1]:
-        parts[name]()
+PARTS = {part.__name__: part for part in (calls, twin, dataset, commands, scenarios, training, scale)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=list(PARTS)[:-1])
+    parser.add_argument("--checkout", type=Path, default=Path(__file__).parents[1])
+    options = parser.parse_args()
+    source = options.checkout.resolve() / "pipeline"
+    if not (source / "quadmimic").is_dir() or set(options.parts) - set(PARTS):
+        parser.error(f"name parts among {', '.join(PARTS)}, and a checkout that holds pipeline/quadmimic")
+    sys.path.insert(0, str(source))
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        os.chdir(scratch)
+        for name in options.parts:
+            PARTS[name]()
