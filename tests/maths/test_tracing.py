@@ -7,9 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from quadmimic.maths import ARRAYS
-from quadmimic.maths.compiled import Compiled
+from quadmimic.maths.compiled import SHORT_ARRAYS, Compiled
 
-DRONES = 5
 OPERATIONS = [
     lambda xp, a, b, c: a + b,
     lambda xp, a, b, c: a - b,
@@ -46,13 +45,14 @@ def random_function(seed):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_compiled_code_gives_what_numpy_gives(seed):
+@pytest.mark.parametrize("drones", [3, SHORT_ARRAYS + 1])
+def test_compiled_code_gives_what_numpy_gives(seed, drones):
     function, rng = random_function(seed), np.random.default_rng(seed)
     compiled, results = Compiled(function), []
     for dt in (0.02, 0.02, 0.5):
-        inputs = tuple(rng.normal(0, 1, (2, DRONES)))
+        inputs = tuple(rng.normal(0, 1, (2, drones)))
         expected = np.broadcast_arrays(inputs[0], *function(ARRAYS, inputs, dt)[0])[1:]
-        results.append((compiled.at(DRONES, (inputs,), dt)(inputs)[0], expected))
+        results.append((compiled.at(drones, (inputs,), dt)(inputs)[0], expected))
         alone = (float(inputs[0][1]), float(inputs[1][1]))
         assert_allclose(compiled.at(None, (alone,), dt)(alone)[0], np.array(expected)[:, 1], rtol=1e-9, atol=1e-12)
     for actual, expected in results:  # at the end, as no later call may write into an earlier result

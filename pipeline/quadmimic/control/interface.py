@@ -1,7 +1,9 @@
 """gym-pybullet-drones' controller interface, for one drone or a swarm, with every argument checked."""
 
+from collections.abc import Sequence
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,7 +14,8 @@ from quadmimic.control.conventions import Conventions
 from quadmimic.control.foreign import takes
 from quadmimic.control.law import Law
 from quadmimic.control.trial import flies_at
-from quadmimic.maths import ARRAYS, FLOATS, ZERO, subtract, wrap_angle
+from quadmimic.maths import ARRAYS, FLOATS, ZERO, Maths, subtract, wrap_angle
+from quadmimic.maths.compiled import Compiled
 from quadmimic.physics.airframe import GRAVITY, Airframe, Airframes, AnyAirframe, load_airframe
 from quadmimic.physics.rotations import frame, heading
 from quadmimic.physics.state import LEVELS
@@ -26,6 +29,7 @@ _SIZES = {
     "cur_pos": 3, "cur_quat": 4, "cur_vel": 3, "cur_ang_vel": 3,
     "target_pos": 3, "target_rpy": 3, "target_vel": 3, "target_rpy_rates": 3, "target_acc": 3, "target_jerk": 3,
 }  # fmt: skip
+_PLACES = dict(zip(_SIZES, starmap(slice, pairwise(accumulate(_SIZES.values(), initial=0))), strict=True))
 
 
 class DroneModel(str, Enum):  # noqa: UP042  (upstream's members print as DroneModel.CF2X)
@@ -58,7 +62,8 @@ class Controller:
         g: float = GRAVITY,
     ) -> None:
         self.law, self._runner, self.airframe, self.output = law, runner, airframe, output
-        self.conventions = conventions or Conventions()
+        self._conventions = conventions or Conventions()
+        self._read_swarm = Compiled(partial(_read, self._conventions))
         if len(self.conventions.motor_order) not in (0, len(airframe.rotors)):
             raise QuadmimicError(f"motor_order must name all {len(airframe.rotors)} rotors.")
         self._thrust_factor = checked_gravity(g) / GRAVITY
@@ -68,6 +73,10 @@ class Controller:
     GRAVITY: Any = property(lambda self: self._thrust_factor * GRAVITY * self.airframe.mass)
     KF: Any = property(lambda self: self.airframe.thrust_coefficient)
     KM: Any = property(lambda self: self.airframe.torque_coefficient)
+
+    @property
+    def conventions(self) -> Conventions:
+        return self._conventions
 
     @property
     def runner(self) -> Law:
@@ -123,24 +132,21 @@ class Controller:
             cur_pos, cur_quat, cur_vel, cur_ang_vel, target_pos, target_rpy, target_vel, target_rpy_rates,
             ZERO if target_acc is None else target_acc, ZERO if target_jerk is None else target_jerk,
         )  # fmt: skip
-        xp, swarm, vectors = FLOATS, (), _one_drone(given)
-        if vectors is None:
-            swarm, vectors = _many_drones(given)
-            xp = ARRAYS if swarm else FLOATS
+        vectors = _one_drone(given)
+        swarm, vectors = ((), vectors) if vectors else _many_drones(given)
         dt = _timestep(control_timestep)
         if swarm != self._swarm:
             self._check_first_call(swarm, dt)
-        conventions = self.conventions
-        state, reference = conventions.state(xp, *vectors[:4]), conventions.reference(*vectors[4:])
+        if swarm:
+            xp, read = ARRAYS, self._read_swarm.at(swarm[0], (vectors,), 0.0)(vectors)
+        else:
+            xp, read = FLOATS, _read(self._conventions, FLOATS, vectors)
+        state, reference, position_error, yaw_error = read
         command, self._memory = self.runner.step(xp, self._memory, state, reference, dt)
         self._swarm = swarm
         self.control_counter += 1
-
-        commands = conventions.command(xp, command, self.airframe, self._thrust_factor)
-        yaw_error = wrap_angle(xp, reference.yaw - heading(xp, frame(state.quaternion)))
-        if conventions.z_axis == "down":
-            yaw_error = -yaw_error
-        return np.array(commands).T, np.array(subtract(vectors[4], vectors[0])).T, yaw_error
+        commands = self._conventions.command(xp, command, self.airframe, self._thrust_factor)
+        return np.array(commands).T, np.array(position_error).T, yaw_error
 
     def computeControlFromState(
         self,
@@ -165,10 +171,12 @@ class Controller:
                 control_timestep, values[:3], values[3:7], values[10:13], values[13:16], *targets
             )
         parts = (row[..., :3], row[..., 3:7], row[..., 10:13], row[..., 13:16])
+        if is_ours:
+            return self.computeControl(control_timestep, *parts, *targets)
         # A subclass's method gets what upstream's would: arrays, by name. It gets more only by naming it.
         arguments = {name: np.asarray(each) for name, each in zip(_SIZES, (*parts, *targets[:4]), strict=False)}
         for name, each in (("target_acc", target_acc), ("target_jerk", target_jerk)):
-            if each is not None and (is_ours or takes(self.computeControl, name)):
+            if each is not None and takes(self.computeControl, name):
                 arguments[name] = np.asarray(each)
         return self.computeControl(control_timestep=control_timestep, **arguments)
 
@@ -203,6 +211,13 @@ def checked_gravity(g: float) -> float:
     return float(g)
 
 
+def _read(conventions: Conventions, xp: Maths, vectors: Sequence, _dt: float = 0.0) -> tuple:
+    """From the arguments to our state and reference, and the position and yaw errors as the caller writes them."""
+    state, reference = conventions.state(xp, *vectors[:4]), conventions.reference(*vectors[4:])
+    yaw_error = wrap_angle(xp, reference.yaw - heading(xp, frame(state.quaternion)))
+    return state, reference, subtract(vectors[4], vectors[0]), -yaw_error if conventions.z_axis == "down" else yaw_error
+
+
 def _timestep(dt: Any) -> float:
     try:
         if 0 < (seconds := float(dt)) < MAX_MAGNITUDE:
@@ -212,8 +227,10 @@ def _timestep(dt: Any) -> float:
     raise QuadmimicError(f"control_timestep must be a positive number of seconds, not {dt!r}.")
 
 
-def _one_drone(given: tuple) -> list | None:
+def _one_drone(given: tuple) -> Sequence | None:
     """The arguments as Python floats, if they are plainly one drone's and sound: ten times faster than NumPy."""
+    if type(given[0]) is np.ndarray and given[0].ndim > 1:
+        return None
     try:
         vectors = [tuple(each.tolist() if type(each) is np.ndarray else each) for each in given]
         (a, b, c), (x, y, z, w), (d, e, f), (g, h, i), (j, k, m), (n, o, p), (q, r, s), (t, u, v) = vectors[:8]
@@ -229,22 +246,25 @@ def _one_drone(given: tuple) -> list | None:
     return vectors if type(size) is float and size < MAX_MAGNITUDE**2 and turn > 1e-12 else None
 
 
-def _many_drones(given: tuple) -> tuple[Any, list]:
+def _many_drones(given: tuple) -> tuple[Any, tuple]:
     """The swarm's shape and the arguments component by component, or the error that says what is wrong."""
-    arrays = {name: _as_array(name, each, size) for (name, size), each in zip(_SIZES.items(), given, strict=True)}
-    for name, array in arrays.items():
-        if not np.abs(array).max(initial=0.0) < MAX_MAGNITUDE:
-            raise QuadmimicError(f"{name} holds NaN, infinity or a value past {MAX_MAGNITUDE:g}.")
-    if (np.square(arrays["cur_quat"]).sum(axis=-1) <= 1e-12).any():
-        raise QuadmimicError("cur_quat is a zero quaternion, which is no attitude. Level is (0, 0, 0, 1).")
+    arrays = {
+        name: _as_array(name, each, _SIZES[name]) for name, each in zip(_SIZES, given, strict=True) if each is not ZERO
+    }
     counts = {len(array) for array in arrays.values() if array.ndim == 2}
     if len(counts) > 1 or 0 in counts:
         raise QuadmimicError(f"The arguments' shapes give {sorted(counts)} drones; they must give one number.")
-    if not counts:
-        return (), [tuple(array.tolist()) for array in arrays.values()]
-    swarm = (counts.pop(),)
-    columns = (np.broadcast_to(array, (*swarm, array.shape[-1])).T for array in arrays.values())
-    return swarm, [tuple(np.array(each, order="C")) for each in columns]
+    swarm = tuple(counts)
+    table = np.zeros((sum(_SIZES.values()), *swarm))
+    for name, array in arrays.items():
+        table.T[..., _PLACES[name]] = array
+    if not np.abs(table).max() < MAX_MAGNITUDE:
+        name = next(name for name, array in arrays.items() if not np.abs(array).max() < MAX_MAGNITUDE)
+        raise QuadmimicError(f"{name} holds NaN, infinity or a value past {MAX_MAGNITUDE:g}.")
+    if np.square(table[_PLACES["cur_quat"]]).sum(axis=0).min() <= 1e-12:
+        raise QuadmimicError("cur_quat is a zero quaternion, which is no attitude. Level is (0, 0, 0, 1).")
+    numbers = tuple(table if swarm else table.tolist())
+    return swarm, tuple(map(numbers.__getitem__, _PLACES.values()))
 
 
 def _as_array(name: str, given: Any, size: int, other_size: int | None = None) -> np.ndarray:

@@ -11,7 +11,7 @@ from quadmimic.maths.tracing import map_leaves
 from quadmimic.physics.state import Command, Reference, State
 
 PLAUSIBLE_ACCELERATION = 20.0  # m/s², of a reference
-FEW_DRONES = 8  # up to here, floats a drone at a time are faster than arrays
+FEW_DRONES = 3  # up to here, floats a drone at a time are faster than arrays
 ON_TIME = 0.035  # of a period: a call this near one period counts as exactly one
 NEARLY_A_PERIOD, SLACK = 0.85, 0.25  # calls that slow may come this early, so that jitter skips no step
 

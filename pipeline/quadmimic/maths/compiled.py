@@ -1,14 +1,15 @@
 """Running a function of `Maths` several times faster, as straight-line Python written from its tape.
 
 That code has lost the function's calls and tuples, and its repeated, unused and times-zero operations. What
-depends on the timestep alone is worked out once. On arrays it also reuses a few buffers, which stay in the cache.
+depends on the timestep alone is worked out once. On arrays it also reuses a few buffers, which stay in the cache;
+on short ones, where NumPy's cost is in the calls, it makes one call for all operations of a kind that are ready.
 Its text holds only names and floats that are made here.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import Any
@@ -25,6 +26,7 @@ CHOICES = {
     "where": "({1} if {0} else {2})",
 }
 LONGEST_EXPRESSION = 150  # characters, which keeps nesting within the parser's limit
+SHORT_ARRAYS = 64  # drones; past this, gathering operands costs more than the calls that it saves
 
 
 class Compiled:
@@ -39,9 +41,8 @@ class Compiled:
         """The function of `nests` alone: on floats, or on arrays of so many `drones`."""
         if self._bound_for != (drones, dt):
             if drones not in self._binders:
-                writer = _FloatWriter() if drones is None else _ArrayWriter(drones)
                 self._binders = {None: self._binders[None]} if None in self._binders else {}
-                self._binders[drones] = writer.compile(self._function, nests)
+                self._binders[drones] = _writer_for(drones).compile(self._function, nests)
             self._bound, self._bound_for = self._binders[drones](dt), (drones, dt)
         return self._bound
 
@@ -78,15 +79,12 @@ class _Writer(ABC):
         read = (*leaves(outputs), *(operand for symbol in symbols for operand in symbol.operands))
         self.readers = Counter(each for each in read if isinstance(each, Symbol))
         self.outputs = {each for each in leaves(outputs) if isinstance(each, Symbol)}
-        steady = {dt}
+        self.steady = {dt}
         for symbol in symbols:
-            if symbol.size or symbol.operation == "item":
-                self.write_row(symbol)
-            elif all(each in steady for each in symbol.operands if isinstance(each, Symbol)):
-                steady.add(symbol)
+            if not _is_of_rows(symbol) and self.steady.issuperset(_sources(symbol)):
+                self.steady.add(symbol)
                 self.assign(self.once, symbol, self.steady_expression(symbol))
-            else:
-                self.write_number(symbol)
+        self.write([symbol for symbol in symbols if symbol not in self.steady])
 
         body = [f"{self.nest(inputs, named=False)} = nests", *self.body, f"return {self.nest(outputs, named=True)}"]
         lines = [*self.once, "def step(*nests):", *(f"    {line}" for line in body), "return step"]
@@ -123,6 +121,10 @@ class _Writer(ABC):
         if symbol.operation in OPERATORS:
             return f"({operands[0]} {OPERATORS[symbol.operation]} {operands[1]})"
         return f"{'row_' if symbol.size else ''}{symbol.operation}({', '.join(operands)})"
+
+    def write(self, symbols: list[Symbol]) -> None:
+        for symbol in symbols:
+            (self.write_row if _is_of_rows(symbol) else self.write_number)(symbol)
 
     def write_row(self, symbol: Symbol) -> None:
         first, *rest = symbol.operands
@@ -204,6 +206,117 @@ class _ArrayWriter(_Writer):
                 self.readers[each] -= 1
                 if not self.readers[each] and each in self._buffers:
                     self._free.append(self._buffers[each])
+
+
+class _ShortArrayWriter(_ArrayWriter):
+    """Every number is a line of one table. Each round gathers its operands, and writes its results side by side."""
+
+    def write(self, symbols: list[Symbol]) -> None:
+        operands = sum(len(symbol.operands) for symbol in symbols)
+        self._table, self._gathered = (np.empty((n, self._drones)) for n in (len(symbols) + operands, operands))
+        self._take, self._used = self.constant(self._table.take), 0
+        self._lines: dict[Any, int] = {}
+        for groups in _rounds(symbols):
+            shared = [group for group in groups if len(group) > 1]
+            columns = iter(self._gather([[each.operands for each in group] for group in shared]))
+            for group in groups:
+                if _is_of_rows(group[0]):
+                    self.write_row(group[0])
+                else:
+                    self._write_group(group, next(columns) if len(group) > 1 else self._views(group[0].operands))
+        if results := [each for each in symbols if each in self.outputs and each in self._lines]:
+            self.names |= {each: self.new_name() for each in results}
+            self.body.append(f"{''.join(f'{self.names[each]}, ' for each in results)}= {self._copy_of(results)}")
+
+    def write_row(self, symbol: Symbol) -> None:
+        if symbol.operation == "stack":
+            self.assign(self.body, symbol, f"{self._copy_of(symbol.operands)}.astype('float32').T")
+        else:
+            super().write_row(symbol)
+
+    def _write_group(self, group: list[Symbol], operands: list[str]) -> None:
+        operation, given = group[0].operation, ", ".join(operands)
+        self._lines |= {symbol: self._used + i for i, symbol in enumerate(group)}
+        results = self.constant(self._table[self._used : self._used + len(group)])
+        self._used += len(group)
+        if operation == "where":
+            self.body.append(f"{results}[...] = where({given})")
+        else:
+            self.body.append(f"{operation}({given}, {'out=' if operation in CHOICES else ''}{results})")
+
+    def _gather(self, groups: list[list[tuple]]) -> list[list[str]]:
+        """From each group's operands, its arguments: the first operands together, then the second."""
+        lines: list[int] = []
+        arguments: list[list[str]] = [[] for _ in groups]
+        for its, group in zip(arguments, groups, strict=True):
+            for column in zip(*group, strict=True):
+                its.append(self.constant(self._gathered[len(lines) : len(lines) + len(column)]))
+                lines += map(self._line, column)
+        if lines:
+            into = self.constant(self._gathered[: len(lines)])
+            self.body.append(f"{self._take}({self.constant(np.array(lines))}, 0, {into}, 'clip')")  # else it buffers
+        return arguments
+
+    def _views(self, operands: Sequence) -> list[str]:
+        return [self.constant(self._table[line : line + 1]) for line in map(self._line, operands)]
+
+    def _copy_of(self, operands: Sequence) -> str:
+        return f"{self._take}({self.constant(np.array(list(map(self._line, operands))))}, 0)"
+
+    def _line(self, operand: Any) -> int:
+        """An input or a constant gets its line when it is first read."""
+        key = operand if isinstance(operand, Symbol) else id(operand) if np.ndim(operand) else repr(operand)
+        if key not in self._lines:
+            self._lines[key], line = self._used, self._table[self._used]
+            self._used += 1
+            if isinstance(operand, Symbol):
+                statements = self.once if operand in self.steady else self.body
+                statements.append(f"{self.constant(line)}[...] = {self.names[operand]}")
+            else:
+                line[:] = operand
+        return self._lines[key]
+
+
+def _writer_for(drones: int | None) -> _Writer:
+    if drones is None:
+        return _FloatWriter()
+    return _ShortArrayWriter(drones) if drones <= SHORT_ARRAYS else _ArrayWriter(drones)
+
+
+def _is_of_rows(symbol: Symbol) -> bool:
+    return bool(symbol.size) or symbol.operation == "item"
+
+
+def _sources(symbol: Symbol) -> list[Symbol]:
+    return [each for each in symbol.operands if isinstance(each, Symbol)]
+
+
+def _rounds(symbols: list[Symbol]) -> Iterator[list[list[Symbol]]]:
+    """Groups of one operation that can run at once. A kind waits, and so grows, until it holds up the longest chain."""
+    chain = dict.fromkeys(symbols, 0)  # operations that must follow each
+    readers: defaultdict[Symbol, list[Symbol]] = defaultdict(list)
+    lacking: Counter[Symbol] = Counter()
+    for symbol in reversed(symbols):
+        for source in filter(chain.__contains__, _sources(symbol)):
+            chain[source] = max(chain[source], chain[symbol] + 1)
+            readers[source].append(symbol)
+            lacking[symbol] += 1
+    ready = [symbol for symbol in symbols if not lacking[symbol]]
+    while ready:
+        longest, kinds = max(map(chain.__getitem__, ready)), defaultdict(list)
+        for symbol in ready:
+            kinds[id(symbol) if _is_of_rows(symbol) else symbol.operation].append(symbol)
+        groups, ready = [], []
+        for group in kinds.values():
+            if any(chain[each] == longest for each in group):
+                groups.append(group)
+            else:
+                ready += group
+        yield groups
+        for reader in (reader for group in groups for symbol in group for reader in readers[symbol]):
+            lacking[reader] -= 1
+            if not lacking[reader]:
+                ready.append(reader)
 
 
 @lru_cache(maxsize=32)
