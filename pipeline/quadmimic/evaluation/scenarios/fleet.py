@@ -16,7 +16,7 @@ from quadmimic.simulation import signals
 from quadmimic.simulation.flight import resting_at
 from quadmimic.simulation.randomisation import Draws, Envelope, upset_starts
 
-DRAWS = 4  # of each airframe on each task
+DRAWS = 8  # of each airframe on each task
 TASKS = ("hold", "tracking", "recovery")
 FREQUENCY = 0.2  # Hz
 ROOM_TO_FALL = 50.0  # m

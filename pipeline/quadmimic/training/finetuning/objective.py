@@ -11,7 +11,7 @@ from quadmimic.training.finetuning.episodes import Stakes
 from quadmimic.training.finetuning.settings import Objective
 
 KNEE = 0.25  # a drone's loss counts by its logarithm above this, so that hard flights do not drown the rest
-UPRIGHT = 0.5  # cosine of the lean
+LEVEL, UPRIGHT = 0.982, 0.5  # cosines of the lean: 11° and 60°
 
 
 class Flown(NamedTuple):
@@ -57,6 +57,7 @@ def terms(weights: Objective, own: dict[str, Term], stakes: Stakes, time_weights
         "effort": stakes.effort_weight * tf.reduce_mean(_soft_abs(changes, 0.002), axis=0),
         "smoothness": tf.reduce_mean(_soft_abs(jumps, 0.005), axis=0),
         "rocking": stakes.calm * time_weights * length(TENSORS, (*state.body_rates[:2], 0.02)),
+        "swaying": tf.sign(stakes.calm) * _soft_abs(tf.nn.relu(LEVEL - up[2]), 0.002),
         "tilt": (0.1 + stakes.upright) * tf.nn.relu(UPRIGHT - up[2]),
         "sinking": _soft_abs(tf.nn.relu(stakes.lowest - state.position[2]), 0.3),
         "speeding": _soft_abs(tf.nn.relu(length(TENSORS, lagging) - stakes.fastest), 0.3),
