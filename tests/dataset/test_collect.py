@@ -37,7 +37,7 @@ def test_only_a_teacher_that_takes_accelerations_flies_fast_paths(dataset):
     for flight in fast:
         wanted = Reference.of(flight.targets.T)
         assert 1 < np.linalg.norm(np.gradient(wanted.velocity, 1 / 48, axis=1), axis=0).max() < 20.5
-        assert np.abs(np.array(wanted.velocity)[:, 0]).max() < 0.01
+        assert np.linalg.norm(wanted.velocity, axis=0).max() < 6.01
 
 
 def test_a_teacher_object_is_recorded_as_one_and_dagger_refuses_it():

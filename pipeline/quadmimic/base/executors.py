@@ -4,7 +4,7 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from typing import Any
@@ -31,6 +31,10 @@ class InlineExecutor(Executor):
         future: Future = Future()
         future.set_result(fn(*args, **kwargs))
         return future
+
+    def map(self, fn: Callable[..., Any], *iterables: Iterable, **_: Any) -> Iterator:
+        """Each job as its result is asked for, so that the caller can show progress."""
+        return map(fn, *iterables)
 
 
 def worker_count(workers: int) -> int:

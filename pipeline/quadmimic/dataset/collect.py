@@ -16,6 +16,7 @@ from quadmimic.base.progress import progress
 from quadmimic.control.catalogue import load_teacher
 from quadmimic.control.dslpid_control import DSLPIDControl
 from quadmimic.control.foreign import AnyController, takes
+from quadmimic.control.interface import Controller
 from quadmimic.control.smooth_teacher import SmoothTeacher
 from quadmimic.control.tracking import Limits
 from quadmimic.dataset.courses import Plan, build_course, plan_flights
@@ -28,6 +29,7 @@ from quadmimic.simulation.flight import Course, FlightRecord, fly
 from quadmimic.simulation.loop import Moment
 
 SHARD_ROWS = 1_000_000  # flown at once by one worker, in about 600 MB
+FOREIGN_SHARD_ROWS = 25_000  # a user's teacher is called drone by drone, so a wide batch saves nothing
 MAX_ATTEMPTS = 12  # at one flight
 
 
@@ -59,18 +61,18 @@ def collect(
     kept: dict[int, Flight] = {}
     dropped, fly_shard = 0, partial(fly_plans, teacher=teacher, settings=settings, airframe=airframe)
 
-    workers = settings.workers if len(_shards(plans)) > 1 else 1
+    is_ours = isinstance(teacher, Controller)
+    shards = partial(_shards, rows=SHARD_ROWS if is_ours else FOREIGN_SHARD_ROWS)
+    workers = settings.workers if len(shards(plans)) > 1 else 1
     with executor(workers, scheduler) as pool, progress(total=len(plans), unit="flight") as bar:
         for attempt in range(MAX_ATTEMPTS):
             missing = [index for index in range(len(plans)) if index not in kept]
             if not missing or (attempt and not kept):
                 break
             # A wide batch costs little more than a narrow one, so a replacement gets several tries at once.
-            tries = min(8, len(plans) // len(missing)) if attempt and settings.simulator == "twin" else 1
+            tries = min(8, len(plans) // len(missing)) if attempt and is_ours and settings.simulator == "twin" else 1
             queue = [(i, plans[i]._replace(seed=(*plans[i].seed, attempt, n))) for i in missing for n in range(tries)]
-            results = (
-                flight for shard in pool.map(fly_shard, _shards([plan for _, plan in queue])) for flight in shard
-            )
+            results = (flight for shard in pool.map(fly_shard, shards([plan for _, plan in queue])) for flight in shard)
             for (index, _), flight in zip(queue, results, strict=True):
                 if index not in kept:
                     dropped += flight is None
@@ -115,7 +117,7 @@ def record(flown: FlightRecord, labels: np.ndarray, course: Course, drone: int, 
     return Flight(to_paper_states(seen, flown.rate), targets, labels, applied, " ".join(plan.families))
 
 
-def _shards(plans: Sequence[Plan]) -> list[Sequence[Plan]]:
-    count = math.ceil(len(plans) * max(plan.steps for plan in plans) / SHARD_ROWS)
+def _shards(plans: Sequence[Plan], rows: int) -> list[Sequence[Plan]]:
+    count = math.ceil(len(plans) * max(plan.steps for plan in plans) / rows)
     size = math.ceil(len(plans) / count)
     return [plans[start : start + size] for start in range(0, len(plans), size)]

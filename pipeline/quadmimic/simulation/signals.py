@@ -9,6 +9,7 @@ Rng = np.random.Generator
 Signal = Callable[[Rng, np.ndarray], np.ndarray]  # times in s -> values that start at 0, within about ±1
 
 PATH_TONES, PATH_FREQUENCIES = 3, (0.17, 0.65)  # on each axis; and Hz, of the middle one
+ABRUPT_PATHS = 0.3  # the share that leave a drone at rest behind
 PATH_EASING, PATH_SPEED, PATH_YAW_RATE = 1.0, 6.0, 2.5  # s; and at most, in m/s and rad/s
 
 
@@ -77,8 +78,8 @@ def exponential(rng: Rng, times: np.ndarray) -> np.ndarray:
 
 
 def fast_path(rng: Rng, times: np.ndarray, acceleration: float) -> np.ndarray:
-    """[4, steps]: a smooth, wandering x, y, z and yaw that sets off from rest, and peaks at `acceleration` m/s²."""
-    eased = times - PATH_EASING * np.tanh(times / PATH_EASING)
+    """[4, steps]: a smooth, wandering x, y, z and yaw that peaks at `acceleration` m/s². Some start at speed."""
+    eased = times - (rng.random() > ABRUPT_PATHS) * PATH_EASING * np.tanh(times / PATH_EASING)
     centre = math.exp(rng.uniform(*np.log(PATH_FREQUENCIES)))
     rates = math.tau * centre * np.exp(rng.uniform(-0.7, 0.7, (4, PATH_TONES, 1)))
     tones = np.sin(rates * eased + rng.uniform(0, math.tau, rates.shape))

@@ -55,10 +55,10 @@ def _baseline(airframe: Airframe) -> Scores:
 
 
 def _path_error(rig: Rig) -> float:
-    """The geometric mean of the RMSE on paths like a dataset's fast ones, so that each counts alike."""
+    """The geometric mean of the RMSE on fast paths, so that each counts alike. Half of each is for catching up."""
     rng, count = rig.rng(), round(PATH_SECONDS * rig.rate)
     flights = rig.fly(np.stack([fast_targets(rng, count, rig.rate, rig.airframe) for _ in range(PATHS)], axis=-1))
-    errors = np.sqrt(np.square(flights.distance).mean(axis=0))
+    errors = np.sqrt(np.square(flights.distance[count // 2 :]).mean(axis=0))
     return float(np.exp(np.log(np.where(flights.crashed, PATH_LOST, np.minimum(errors, PATH_LOST))).mean()))
 
 
