@@ -35,7 +35,7 @@ finetune: $(READY)  ## improve MODEL past the PID and write architectures/finetu
 	$(QUADMIMIC) finetune $(MODEL) --recipe $(or $(RECIPE),architectures/recipe.toml) $(SEEDED)
 
 demo: $(READY)  ## score the shipped models on the step and the lemniscate, with no training
-	$(QUADMIMIC) evaluate imitation agile robust --scenario step lemniscate --out results/demo
+	$(QUADMIMIC) evaluate universal agile imitation --scenario step lemniscate --out results/demo
 
 test: $(READY)  ## run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
