@@ -25,7 +25,6 @@ NOISELESS, MAX_NOISINESS = 0.15, 2.5  # share, so that clean sensors promise not
 MAX_OFFSET = 0.09  # of the arm
 SUBSTEPS = 3  # of physics in every control period, however long
 STIFF_SHARE, STIFF_GAINS = 0.45, (30.0, 250.0)  # of autopilots' rate loops; and 1/s
-NUDGE = 0.05  # m from a hover's start to its target, as a perfect hover would never show an instability
 MAX_SPIN = 7.0  # rad/s of steady yaw
 SETPOINT_PERIOD = 0.1  # s, for which a slow link holds each target
 
@@ -90,9 +89,6 @@ def draw_flights(
     )
     period = np.where(is_other | chance(tasks.other_rates), periods, 1 / rate)
 
-    shares = np.array([tasks.steps, tasks.paths, tasks.upsets, tasks.hovers, tasks.velocities])
-    task = rng.choice(TASKS, count, p=shares / shares.sum())
-    is_late = chance(tasks.long_delays * difficulty * np.where(task == HOVERS, 3, 1))
     width = chance(tasks.randomised) * difficulty
     draws = settings.envelope.draw(rng, airframes, width, airframe.uncertainty)
     lift, authority = knowledge.allocator.lift * draws.speed_factor**2, knowledge.allocator.authority
@@ -102,9 +98,11 @@ def draw_flights(
     draws = draws._replace(
         noise=tuple(noisiness * each for each in draws.noise),
         mass_factor=np.minimum(draws.mass_factor, np.maximum(0.8, 0.77 * lift)),
-        delay=np.where(is_late, long_delay, draws.delay),
+        delay=np.where(rng.random(count) < tasks.long_delays * width, long_delay, draws.delay),
     )
 
+    shares = np.array([tasks.steps, tasks.paths, tasks.upsets, tasks.hovers, tasks.velocities])
+    task = rng.choice(TASKS, count, p=shares / shares.sum())
     rough = chance(tasks.rough_targets) & (task == HOVERS)
     noisy = rough & chance(0.6)
     held = rough & ~noisy
@@ -129,7 +127,7 @@ def draw_flights(
         drift=drift,
         period=period,
         call_rate=np.where(chance(tasks.uneven_calls), rng.uniform(1.0, 2.0, count) ** 1.5, 1.0),
-        goal=(*((task == HOVERS) * rng.uniform(-NUDGE, NUDGE, (3, count))), 0.0),
+        goal=(0.0,) * 4,
         direction=(0.0,) * 4,
         clock=-1.0 * pinned * np.where(from_ground, 1.2 * lag, rng.uniform(0.2, 2.0, count)),
     )  # fmt: skip
