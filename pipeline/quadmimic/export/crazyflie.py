@@ -61,7 +61,7 @@ def is_crazyflie(airframe: Airframe) -> bool:
 
 
 def as_flown(real: Airframe | None, output: str) -> Airframe:
-    """What `universal` is told of the drone. It expects a rate loop as slow as the motors, and else would rock."""
+    """What `universal` is told of the drone. Under the firmware's rate loop it tracks better for a short lag."""
     real = real or load_airframe(REAL_CRAZYFLIE)
     return replace(real, motor_lag=HIDDEN_LAG, falling_lag=0.0) if output == "rates" else real
 

@@ -179,8 +179,8 @@ static void drive(control_t *control) {
   }
 }
 {% else %}
-/* The firmware's own rate loop, whose pitch and yaw are inverted. In roll and pitch it is far stiffer than the
- * network expects of an autopilot, and the two would rock the drone, so it is shown a share of the error. */
+/* The firmware's own rate loop, whose pitch and yaw are inverted. In roll and pitch it is among the stiffest that the
+ * network was trained under. Showing it a share of the error brings it to the middle of that range. */
 static void drive(control_t *control, const sensorData_t *sensors, stabilizerStep_t step) {
   if (RATE_DO_EXECUTE(ATTITUDE_RATE, step)) {
     const Axis3f *gyro = &sensors->gyro;
