@@ -22,12 +22,13 @@ from quadmimic.simulation import signals
 from quadmimic.simulation.flight import Course, fly, resting_at
 
 TEACHERS = {"mpc": "examples.mpc_teacher:MPC", "geometric": "geometric"}
+RECIPES = {"mpc": "memoryless", "geometric": "precise"}
 OTHERS = ("geometric_agile", "universal", "agile", "robust")
 RATE = 48  # Hz
 COLUMNS = {  # a scenario, case and metric, and the factor to the column's unit
     "F1_strict": ("step", "mean", "F1_strict", 1),
     "Q (rpm)": ("step", "mean", "Q", 1),
-    "0.1 Hz (mm)": ("lemniscate", "0.1Hz", "RMSE", 1000),
+    "0.1 Hz": ("lemniscate", "0.1Hz", "RMSE", 1000),
     "0.2 Hz": ("lemniscate", "0.2Hz", "RMSE", 1000),
     "0.3 Hz": ("lemniscate", "0.3Hz", "RMSE", 1000),
     "0.2 Hz, lagged": ("lemniscate", "0.2Hz_lagged", "RMSE", 1000),
@@ -38,8 +39,8 @@ COLUMNS = {  # a scenario, case and metric, and the factor to the column's unit
 def student(name, folder):
     dataset, model = folder / f"{name}_flights.h5", folder / f"{name}_student.h5"
     for path, make in (
-        (dataset, lambda: collect("precise", dataset, teacher=TEACHERS[name], workers=1)),
-        (model, lambda: train(dataset, "precise", model)),
+        (dataset, lambda: collect(RECIPES[name], dataset, teacher=TEACHERS[name], workers=1)),
+        (model, lambda: train(dataset, RECIPES[name], model)),
     ):
         if not path.exists():
             began = time.process_time()

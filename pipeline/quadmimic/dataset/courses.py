@@ -18,6 +18,7 @@ HEIGHT = 1.0  # m, the paper's operating point
 LOWEST_TARGET = 0.6  # m
 QUIET_GAP, DISTURBED_GAP = 60.0, 8.0  # s between disturbances on an axis with a signal, and on a null one
 MAX_WIND = 0.12  # of the weight; it is what makes the error integral matter
+FAR_STARTS, FARTHEST, FAR_SPEED = 0.4, 12.0, 0.8  # share of flights; m; and m for each second of the flight
 FAST_PATH = ("fast_path",) * 4
 PATH_SHARES, MAX_PATH_ACCELERATION = (0.2, 1.0), 20.0  # of the level acceleration that the airframe can hold; m/s²
 
@@ -50,6 +51,7 @@ def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Air
     # Filled flight by flight, then turned to [steps, channels, drones].
     targets = np.zeros((drones, len(REFERENCE_COLUMNS), steps), np.float32)
     pushes, offsets, noise = (np.zeros((drones, n, steps), np.float32) for n in (6, 12, len(airframe.rotors)))
+    starts = np.zeros((drones, 4))
     for drone, plan in enumerate(plans):
         rng, flown = np.random.default_rng(plan.seed), np.s_[drone, :, : plan.steps]
         targets[flown] = (
@@ -57,13 +59,16 @@ def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Air
             if plan.families == FAST_PATH
             else _targets(rng, plan, settings)
         )
+        # A quick teacher has closed every step before it is up to speed, so its student would never see it cruise.
+        away = _far_start(rng, plan.steps / rate) if settings.fast_paths and rng.random() < FAR_STARTS else np.zeros(4)
+        targets[drone, 2] += max(0.0, -away[2])
+        starts[drone] = targets[drone, :4, 0] + away
         targets[drone, :4, plan.steps :] = targets[drone, :4, plan.steps - 1, None]
         pushes[flown], offsets[flown] = _disturbances(rng, plan, settings, airframe)
         # Every size of noise, so that both fine and coarse corrections are seen.
         spread = settings.command_noise * airframe.hover_rpm * 10 ** rng.uniform(-1.7, 0)
         noise[flown] = spread * rng.standard_normal((len(airframe.rotors), plan.steps), np.float32)
-    start = resting_at(*targets[:, :4, 0].T.astype(float))
-    return Course(Plant(airframe), rate, start, targets.T, pushes.T, offsets.T, noise.T)
+    return Course(Plant(airframe), rate, resting_at(*starts.T), targets.T, pushes.T, offsets.T, noise.T)
 
 
 def fast_targets(rng: np.random.Generator, steps: int, rate: int, airframe: Airframe) -> np.ndarray:
@@ -76,6 +81,13 @@ def fast_targets(rng: np.random.Generator, steps: int, rate: int, airframe: Airf
     for derivative in (*wanted.jerk, *wanted.acceleration)[: rng.choice([0, 3, 6], p=[0.4, 0.2, 0.4])]:
         derivative *= 0
     return targets
+
+
+def _far_start(rng: np.random.Generator, seconds: float) -> np.ndarray:
+    """An offset in x, y, z and yaw that a flight of this length has time to close."""
+    direction = rng.standard_normal(3) * rng.uniform(0, 1, 3) ** 2  # often near an axis, as users' targets are
+    distance = rng.uniform(0.1, 1.0) * min(FAR_SPEED * seconds, FARTHEST)
+    return np.append(distance * direction / np.linalg.norm(direction), rng.integers(2) * rng.uniform(-math.pi, math.pi))
 
 
 def _targets(rng: np.random.Generator, plan: Plan, settings: DatasetSettings) -> np.ndarray:

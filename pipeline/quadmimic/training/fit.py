@@ -21,7 +21,7 @@ from quadmimic.training.settings import Training
 from quadmimic.training.soap import Soap
 
 HUBER_KNEE = 0.01  # of a label's scale
-MOST_UPDATES_A_DRAW, MOST_WINDOWS_A_DRAW = 20, 1024
+MOST_UPDATES_A_DRAW, MOST_ROWS_A_DRAW = 20, 65_536
 REFRESH_EVERY = 40  # updates
 
 
@@ -110,7 +110,7 @@ class _Frame:
     def __init__(self, network: Network, inputs: int, lesson: _Lesson) -> None:
         self.model = keras_models.build(network, inputs, lesson.window, seed=0)
         self.cancels_biases = network.exact_hover and network.has_biases
-        self.updates_a_draw = max(1, min(MOST_UPDATES_A_DRAW, MOST_WINDOWS_A_DRAW // lesson.batch))
+        self.updates_a_draw = max(1, min(MOST_UPDATES_A_DRAW, MOST_ROWS_A_DRAW // (lesson.batch * lesson.window)))
         self._lesson = lesson
         self._scored = lesson.window if lesson.labels == "every_step" else 1
         # An ANN's first scored step needs a whole window behind it.
