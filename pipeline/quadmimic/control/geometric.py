@@ -111,7 +111,10 @@ class Geometric:
         if self.output == "rpm":
             return RotorSpeeds(allocator.rpm(speeds)), memory
         # The rates for which a proportional loop would ask for this effort. The observers take up the difference.
-        slowness = (1.0 / gains.rate_loop, 1.0 / gains.rate_loop, 1.0 / gains.yaw_rate_loop)
+        # A loop that is taken for slower than our own gets the measured rates fed back, late, which sets a stiff one
+        # ringing. Tilt needs that damping under a soft loop, and yaw does not.
+        yaw_loop = xp.maximum(gains.yaw_rate_loop, gains.yaw_rate)
+        slowness = (1.0 / gains.rate_loop, 1.0 / gains.rate_loop, 1.0 / yaw_loop)
         rates = limit_length(xp, add(state.body_rates, multiply(effort.turning, slowness)), MAX_RATE)
         return ThrustAndRates(xp.clip(effort.thrust, LEAST_LIFT / 2, allocator.lift * GRAVITY), rates), memory
 
