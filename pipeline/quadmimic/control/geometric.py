@@ -25,6 +25,7 @@ LEAST_LIFT = 0.2 * GRAVITY  # m/s² upwards, so that it never turns over to desc
 MAX_LEAN = math.radians(63)
 MAX_PATH_RATE = 10.0  # rad/s of tilt that a path may ask for
 MAX_RATE = 12.0  # rad/s that an autopilot is asked for
+MAX_RATE_FEEDBACK = 1.75  # our gain on the tilt rates, over the one expected of the autopilot
 MAX_VELOCITY_ERROR = 5.0  # m/s
 UPSIDE_DOWN, NUDGE = -0.995, 0.1  # where no way up is shorter than another, one is picked
 
@@ -112,9 +113,9 @@ class Geometric:
             return RotorSpeeds(allocator.rpm(speeds)), memory
         # The rates for which a proportional loop would ask for this effort. The observers take up the difference.
         # A loop that is taken for slower than our own gets the measured rates fed back, late, which sets a stiff one
-        # ringing. Tilt needs that damping under a soft loop, and yaw does not.
-        yaw_loop = xp.maximum(gains.yaw_rate_loop, gains.yaw_rate)
-        slowness = (1.0 / gains.rate_loop, 1.0 / gains.rate_loop, 1.0 / yaw_loop)
+        # ringing. Tilt needs some of that damping under a soft loop, and yaw needs none.
+        tilt_loop = xp.maximum(gains.rate_loop, gains.tilt_rate / MAX_RATE_FEEDBACK)
+        slowness = (1.0 / tilt_loop, 1.0 / tilt_loop, 1.0 / xp.maximum(gains.yaw_rate_loop, gains.yaw_rate))
         rates = limit_length(xp, add(state.body_rates, multiply(effort.turning, slowness)), MAX_RATE)
         return ThrustAndRates(xp.clip(effort.thrust, LEAST_LIFT / 2, allocator.lift * GRAVITY), rates), memory
 
