@@ -161,7 +161,7 @@ class Controller:
     ) -> Output:
         """The same from gym-pybullet-drones' 20 numbers: position, quaternion, rpy, velocity, spin, rpm."""
         row = _as_array("state", state, 20, 16 + len(self.airframe.rotors))
-        targets = (target_pos, target_rpy, target_vel, target_rpy_rates, target_acc, target_jerk)
+        targets: tuple = (target_pos, target_rpy, target_vel, target_rpy_rates, target_acc, target_jerk)
         is_ours = type(self).computeControl is Controller.computeControl
         if row.ndim == 1 and is_ours:
             values = row.tolist()

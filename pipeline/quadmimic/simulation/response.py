@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadmimic.maths import Number
+from quadmimic.maths import ARRAYS, Number
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.rotations import frame
 from quadmimic.physics.state import State
@@ -93,7 +93,7 @@ class _Flights:
 
     def speeds(self, candidates: np.ndarray) -> np.ndarray:
         """[candidates, 2, samples, flights, motors]: each rotor's mean over a sample, and its change."""
-        motor = MotorModel._make(candidates.T[..., None, None])
+        motor = MotorModel(*candidates.T[..., None, None])
         whole, part = np.divmod(motor.delay / self._period, 1.0)
         speed, series = motor.start + 0 * self._commands[0], []
 
@@ -103,7 +103,7 @@ class _Flights:
 
         for sample in range(len(self._commands)):
             goal = (1 - part) * sent(sample - whole) + part * sent(sample - whole - 1)
-            lags = np.where(goal < speed, motor.falling_lag, motor.rising_lag) / self._period
+            lags = ARRAYS.where(goal < speed, motor.falling_lag, motor.rising_lag) / self._period
             change = (goal - speed) * -np.expm1(-1 / lags)
             series.append((goal - change * lags, change))
             speed = speed + change
