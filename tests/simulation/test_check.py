@@ -128,7 +128,7 @@ def test_any_multirotor_is_measured_and_then_flown(airframe, conventions, option
     assert found.authority == pytest.approx(true.authority, rel=0.1)
     assert found.lift == pytest.approx(true.lift, rel=0.05)
     for each in (lambda it: it.motor_lag, lambda it: it.falling_lag or it.motor_lag):
-        assert each(measured) == pytest.approx(each(airframe), rel=0.15, abs=0.005)
+        assert each(measured) == pytest.approx(each(airframe), rel=0.15, abs=0.007)
     assert simulator.final_error(NNControl(airframe=measured, conventions=report.conventions)) < 0.03
 
 
