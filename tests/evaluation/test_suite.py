@@ -49,14 +49,27 @@ def test_dslpid_scores_what_upstreams_does():
         "agile step z ITSE": 1.9e-5,
         "agile step yaw ITSE": 1.5e-6,
         "agile step mean Q": 65,
-        "robust step mean F1_strict": 0.58,
-        "robust step mean Q": 65,
+        "robust step mean F1_strict": 0.39,
+        "robust step mean Q": 45,
         "agile lemniscate 0.2Hz RMSE": 0.0025,
         "agile lemniscate 0.3Hz RMSE": 0.019,
-        "robust lemniscate 0.2Hz RMSE": 0.02,
-        "robust envelope all median_error": 0.0052,
+        "robust lemniscate 0.2Hz RMSE": 0.003,
+        "robust envelope all median_error": 0.0028,
         "agile payload x1.2 hover_error": 0.0002,
-        "robust payload x1.2 hover_error": 0.0035,
+        "robust payload x1.2 hover_error": 0.0005,
+        "universal step mean F1_strict": 0.42,
+        "universal lemniscate 0.2Hz RMSE": 0.004,
+        "universal lemniscate 0.2Hz_lagged RMSE": 0.004,
+        "universal lemniscate 0.3Hz RMSE": 0.015,
+        "universal envelope all median_error": 0.003,
+        "universal field all median_error": 0.018,
+        **{
+            f"universal calm {case} largest_tilt": 15 for case in ("noise_2mm", "spin", "under_floor", "held_setpoints")
+        },
+        "geometric envelope all median_error": 0.004,
+        "geometric lemniscate 0.2Hz_lagged RMSE": 0.008,
+        "geometric_agile lemniscate 0.2Hz RMSE": 0.0055,
+        "geometric_agile lemniscate 0.3Hz RMSE": 0.015,
     }.items(),
 )
 def test_shipped_models_keep_their_errors_down(key, most):
@@ -65,8 +78,9 @@ def test_shipped_models_keep_their_errors_down(key, most):
 
 
 def test_shipped_models_hold_and_recover():
-    assert scores("robust", "envelope", "all")["held"] >= 0.99
-    for name in ("agile", "robust"):
+    for name in ("robust", "universal", "geometric"):
+        assert scores(name, "envelope", "all")["held"] >= 0.99
+    for name in ("agile", "robust", "universal"):
         assert scores(name, "recovery", "all")["recovered"] >= 0.99
         assert scores(name, "big_step", "all")["largest_safe_step"] == 20
         assert scores(name, "downwash", "lower")["crashed"] == scores(name, "lemniscate", "0.3Hz")["lost"] == 0

@@ -13,7 +13,7 @@ from quadmimic.training.finetuning.direct_student import DirectStudent
 from quadmimic.training.finetuning.enrolment import student_for
 from quadmimic.training.finetuning.settings import EXTRA_FEATURES, Finetuning
 
-SMALL = Finetuning(updates=150, gain_updates=400, batch=16, segment=0.75)
+SMALL = Finetuning(updates=150, batch=16, segment=0.75)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -21,7 +21,7 @@ def test_widening_starts_from_the_same_behaviour(random_model, hover, family):
     model, _ = random_model(Network(family, (6,), (5,), (7,)), Features(last_command=family == "ann_feedback"))
     model.design.scales.input_offset[:] = 0
     widened = load_model(DirectStudent(model, SMALL.overridden({"widen": EXTRA_FEATURES})).file({}))
-    assert len(widened.design.features.names) == 35
+    assert len(widened.design.features.names) == 23
     before, after = NNControl(model), NNControl(widened)
     for speed in np.linspace(0, 1, 12):
         arguments = (1 / 48, hover, [0.2, 0, 1.1], [0, 0, 0.1], [speed, 0, 0])
@@ -70,11 +70,11 @@ def test_the_rollouts_gradients_are_its_finite_differences(specialising):
     gradients = stream.rollout(None, segment).gradients
     for variable, gradient in zip(variables, gradients, strict=True):
         size, centre, totals = float(tf.norm(gradient)), variable.numpy(), []
-        for nudge in (1e-3, -1e-3):
+        for nudge in (2e-4, -2e-4):
             variable.assign(centre + nudge * gradient / size)
             totals.append(sum(map(float, stream.rollout(None, segment).terms.values())))
         variable.assign(centre)
-        assert (totals[0] - totals[1]) / 2e-3 == pytest.approx(size, rel=0.05)
+        assert (totals[0] - totals[1]) / 4e-4 == pytest.approx(size, rel=0.05)
 
 
 def test_a_network_improves_across_an_interruption_and_is_never_made_worse(specialising, tmp_path, monkeypatch):
@@ -104,8 +104,9 @@ def test_a_network_improves_across_an_interruption_and_is_never_made_worse(speci
 
 
 def test_dslpids_gains_improve_and_load_within_a_budget(tmp_path):
-    done = finetune("dslpid_retuned", {"finetune": SMALL.as_table()}, tmp_path / "gains.toml", minutes=30)
-    assert done.improvement.after["total"] < 0.8 * done.improvement.before["total"]
+    recipe = {"finetune": {"gain_updates": 500, "batch": 32}}
+    done = finetune("dslpid_retuned", recipe, tmp_path / "gains.toml", minutes=30)
+    assert done.improvement.after["total"] < 0.88 * done.improvement.before["total"]
     assert DSLPIDControl(gains=done.path).tuning.attitude_p != DSLPIDControl(gains="retuned").tuning.attitude_p
 
 

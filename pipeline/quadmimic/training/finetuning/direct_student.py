@@ -19,8 +19,7 @@ from quadmimic.training.finetuning.students import Student
 # Sizes in hard flying, which Adam's equal steps on every weight need the inputs and outputs to be in.
 FEATURE_SIZES = {
     "error": 0.15, "velocity_error": 0.6, "up": 0.4, "yaw": 0.15, "rate_error": 4.0, "integral": 0.08,
-    "target_acceleration": 6.0, "last": 1.5, "path_acceleration": 6.0, "path_jerk": 20.0, "path_snap": 150.0,
-    "velocity": 2.0,
+    "target_acceleration": 6.0, "last": 1.5,
 }  # fmt: skip
 COMMAND_SIZE = 0.15  # of hover speed
 LINEAR_RANGE_GROWTH, STARTING_GAIN = 8.0, 0.35
@@ -84,7 +83,8 @@ def _log_spectral_radius(matrix: Any) -> Any:
 
 def _agile_design(design: Design, widen: tuple[str, ...]) -> Design:
     features = design.features.overridden(dict.fromkeys(widen, True))
-    sizes = np.array([FEATURE_SIZES[name.rpartition("_")[0]] for name in features.names])
+    own = dict(zip(design.features.names, design.scales.input_scale, strict=True))
+    sizes = np.array([FEATURE_SIZES.get(name.rpartition("_")[0]) or own[name] for name in features.names])
     airframe = design.airframe
     mixing = COMMAND_SIZE * airframe.hover_rpm * airframe.mixer.T
     return replace(design, features=features, scales=Scales(0 * sizes, sizes, design.scales.output_offset, mixing))

@@ -29,6 +29,7 @@ TRAINING, VALIDATION = 1, 2  # streams of random numbers
 CLOSING_SECONDS = 4.0  # of a time budget, for the last validation and the file
 WARM_UP = 50  # updates
 GRADIENT_CLIP = 0.15  # near the usual norm, so that a batch with a tumbling drone counts no more than another
+PROBE_CLIP = 1.0
 RATES_EVERY = 4  # updates, of a student that gives both levels of command
 Scores = dict[str, float]
 
@@ -115,7 +116,7 @@ def improve(
     """`rival` is the input, where the student does not start as it. `keep` gets the best file so far."""
     student, settings, shelf = trainer.student, trainer.settings, shelf or Shelf()
     deadline = (began or time.monotonic()) + (60 * settings.minutes or math.inf) - CLOSING_SECONDS
-    optimizer = Soap(student.variables, GRADIENT_CLIP)
+    optimizer = Soap(student.variables, GRADIENT_CLIP if student.differentiable else PROBE_CLIP)
     saved = [*student.variables, *optimizer.variables]
 
     @compiled

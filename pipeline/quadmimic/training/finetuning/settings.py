@@ -7,7 +7,7 @@ from quadmimic.base.recipes import Settings, option
 from quadmimic.simulation.randomisation import Envelope
 
 DEFAULT_UPDATES, MAX_UPDATES = 800, 10**7
-EXTRA_FEATURES = ("last_command", "target_acceleration", "derivatives")
+EXTRA_FEATURES = ("last_command", "target_acceleration")
 
 
 @dataclass(frozen=True)
