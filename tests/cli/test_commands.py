@@ -14,7 +14,7 @@ from quadmimic.dataset import load_dataset
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("dataset --recipe smoek", "or one of: agile, fleet, paper"),
+        ("dataset --recipe smoek", "or one of: agile, fleet"),
         ("dataset --seed -1", "seed must be from 0"),
         ("dataset --rate 20", "rate must be from 25 to 500"),
         ("dataset --simulator gazebo", "Choose from: twin"),

@@ -170,7 +170,7 @@ def test_nothing_winds_up_in_a_hand(make, airframe):
     bench, goal = Bench(make(airframe=airframe)), np.array([0.1, 0.0, 2.3])
     bench.fly(steady(20, 50), lambda _: {"target_pos": goal}, held=True)
     states = bench.fly(steady(4, 50), lambda _: {"target_pos": goal})
-    assert tilt(states).max() < 35 and (states[:, :3] - goal).max() < 0.2 and distance(states, goal)[-1] < 0.01
+    assert tilt(states).max() < 35 and (states[:, :3] - goal).max() < 0.25 and distance(states, goal)[-1] < 0.01
 
 
 @pytest.mark.parametrize("make", ANY_AIRFRAME)

@@ -8,7 +8,7 @@ from quadmimic.base.checkpoints import Shelf
 from quadmimic.control.features import Features
 from quadmimic.control.model import load_model
 from quadmimic.maths.tensors import tf
-from quadmimic.training.finetuning import loop
+from quadmimic.training.finetuning import loop, rollout
 from quadmimic.training.finetuning.direct_student import DirectStudent
 from quadmimic.training.finetuning.enrolment import student_for
 from quadmimic.training.finetuning.settings import EXTRA_FEATURES, Finetuning
@@ -62,10 +62,11 @@ def specialising():
     return afresh
 
 
-def test_the_rollouts_gradients_are_its_finite_differences(specialising):
+def test_the_rollouts_gradients_are_its_finite_differences(specialising, monkeypatch):
+    monkeypatch.setattr(rollout, "GRADIENT_LIMIT", 1e9)  # which is there to bend the gradient
     trainer = specialising()
     stream = trainer.streams(7)[0]
-    # Short of any limit on gradients, and of the chaos of a tumble: easy flights, from their start.
+    # Easy flights from their start, short of the chaos of a tumble.
     segment, variables = stream.episodes.next(None, 0.1), trainer.student.variables
     gradients = stream.rollout(None, segment).gradients
     for variable, gradient in zip(variables, gradients, strict=True):

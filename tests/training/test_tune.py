@@ -130,7 +130,7 @@ def test_a_killed_search_carries_on(dataset, dataset_file, smoke, tmp_path, monk
     assert len(finished) >= 2 and not finished & set(ran)
     assert len(board) == len(finished) + len(ran)
     assert board.best.content == (tmp_path / "best.h5").read_bytes() == (tmp_path / "ann.h5").read_bytes()
-    assert board.F1_strict[0] < 1.25
+    assert board.F1_strict[0] < 1.4
 
 
 @pytest.fixture

@@ -45,20 +45,18 @@ def describe(source: str | Path, plot: str | None = None) -> tuple[dict[str, Tab
 def describe_model(model: Model) -> dict[str, Table]:
     design, made = model.design, model.design.provenance
     airframe = f"{design.airframe.name}, {design.airframe.mass:g} kg, {len(design.airframe.rotors)} rotors"
+    corrects = design.schedule is not None
     arrays = (getattr(layer, name, None) for layer in model.layers for name in ("kernel", "bias"))
     rows: list[list] = [
         ["family", design.family],
         ["airframe", f"any; by default {airframe}" if design.any_airframe else airframe],
         ["control rate", f"{'any; by default ' * design.any_airframe}{design.rate} Hz"],
-        [
-            "output",
-            " or ".join(design.outputs) + ", as a correction to the geometric controller" * bool(design.schedule),
-        ],
+        ["output", " or ".join(design.outputs) + ", as a correction to the geometric controller" * corrects],
         ["layers", ", ".join(map(_layer_name, model.layers))],
         ["parameters", f"{sum(each.size for each in arrays if each is not None):,}"],
         ["multiply-adds a step", f"{model.multiply_adds:,}"],
         ["runs", "one step at a time" if design.streaming else f"afresh on each window of {design.window} steps"],
-        ["features", "the geometric controller's" if design.schedule else " ".join(design.features.names)],
+        ["features", "the geometric controller's" if corrects else " ".join(design.features.names)],
         ["teacher", Origin.of(design).teacher or "–"],
         ["seed", made.get("seed")],
         ["dataset hash", made.get("dataset_hash", "–")],
