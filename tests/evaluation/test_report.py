@@ -57,13 +57,13 @@ def without_our_group(content):
 
 
 def test_the_report_is_whole_and_offline(tmp_path):
-    results = run_suite("robust", out=tmp_path, baselines=[], simulator="twin", workers=1)
+    results = run_suite("agile", out=tmp_path, baselines=[], simulator="twin", workers=1)
     page = (tmp_path / "report.html").read_text()
     assert page.index("match its teacher?") < page.index("best classical controller?") < page.index("Step response<")
     assert page.count("<svg") == len(list(tmp_path.glob("figures/*.svg"))) == len(SCENARIOS) - 1  # no fleet
     assert not re.search(r"src=|https?:|href=\"[^#]", page)
     assert page.count('class="line-0"') > 3 * len(SCENARIOS) and 'id="show-0" checked' in page
-    assert "not an input" in page and load_model("robust").design.provenance["dataset_hash"] in page
+    assert "not an input" in page and load_model("agile").design.provenance["dataset_hash"] in page
     assert set(results.frame().controller) == {"robust"}
     lines = verdict.terminal_summary(results).splitlines()
     assert len(lines) <= 30 and max(map(len, lines)) <= 100

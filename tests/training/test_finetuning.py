@@ -65,17 +65,17 @@ def specialising():
 def test_the_rollouts_gradients_are_its_finite_differences(specialising, monkeypatch):
     monkeypatch.setattr(rollout, "GRADIENT_LIMIT", 1e9)  # which is there to bend the gradient
     trainer = specialising()
-    stream = trainer.streams(7)[0]
+    stream = trainer.streams(8)[0]
     # Easy flights from their start, short of the chaos of a tumble.
     segment, variables = stream.episodes.next(None, 0.1), trainer.student.variables
     gradients = stream.rollout(None, segment).gradients
     for variable, gradient in zip(variables, gradients, strict=True):
         size, centre, totals = float(tf.norm(gradient)), variable.numpy(), []
-        for nudge in (2e-4, -2e-4):
+        for nudge in (1e-4, -1e-4):
             variable.assign(centre + nudge * gradient / size)
             totals.append(sum(map(float, stream.rollout(None, segment).terms.values())))
         variable.assign(centre)
-        assert (totals[0] - totals[1]) / 4e-4 == pytest.approx(size, rel=0.05)
+        assert (totals[0] - totals[1]) / 2e-4 == pytest.approx(size, rel=0.03)
 
 
 def test_a_network_improves_across_an_interruption_and_is_never_made_worse(specialising, tmp_path, monkeypatch):

@@ -24,7 +24,7 @@ from quadmimic.training.finetuning.students import (
     start_silent,
 )
 
-NEW_NETWORK = Network("lstm", lstm_units=(28,), dense_units=(48,))  # 9,600 multiply-adds
+NEW_NETWORK = Network("lstm", lstm_units=(28,), dense_units=(48,))  # 9,488 multiply-adds
 
 
 def student_for(controller: Any, settings: Finetuning, rate: int, output: str) -> tuple[Student, Student | None]:
