@@ -64,7 +64,7 @@ def test_the_report_is_whole_and_offline(tmp_path):
     assert not re.search(r"src=|https?:|href=\"[^#]", page)
     assert page.count('class="line-0"') > 3 * len(SCENARIOS) and 'id="show-0" checked' in page
     assert "not an input" in page and load_model("agile").design.provenance["dataset_hash"] in page
-    assert set(results.frame().controller) == {"robust"}
+    assert set(results.frame().controller) == {"agile"}
     lines = verdict.terminal_summary(results).splitlines()
     assert len(lines) <= 30 and max(map(len, lines)) <= 100
 
