@@ -68,12 +68,12 @@ def test_the_rollouts_gradients_are_its_finite_differences(specialising, monkeyp
     stream = trainer.streams(8)[0]
     # Easy flights from their start, short of the chaos of a tumble.
     segment, variables = stream.episodes.next(None, 0.1), trainer.student.variables
-    gradients = stream.rollout(None, segment).gradients
+    _, gradients = stream.rollout.learn(None, segment)
     for variable, gradient in zip(variables, gradients, strict=True):
         size, centre, totals = float(tf.norm(gradient)), variable.numpy(), []
         for nudge in (1e-4, -1e-4):
             variable.assign(centre + nudge * gradient / size)
-            totals.append(sum(map(float, stream.rollout(None, segment).terms.values())))
+            totals.append(stream.rollout.fly(None, segment).total)
         variable.assign(centre)
         assert (totals[0] - totals[1]) / 2e-4 == pytest.approx(size, rel=0.03)
 

@@ -8,6 +8,8 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does the work, and this only prints a notice
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # several workers share one GPU
 os.environ["KERAS_BACKEND"] = "tensorflow"
+# XLA's older code generator compiles our hundreds of small kernels twice as fast. A version without it ignores this.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=1")
 
 import keras
 import tensorflow as tf

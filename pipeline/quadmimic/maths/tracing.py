@@ -1,7 +1,7 @@
 """Recording what a function of `Maths` computes, so that it can be written as faster Python, or as C."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NoReturn
 
@@ -140,6 +140,12 @@ def map_leaves(function: Callable[..., Any], nest: Any, *others: Any) -> Any:
         parts = [map_leaves(function, *alike) for alike in zip(nest, *others, strict=True)]
         return nest._make(parts) if hasattr(nest, "_make") else tuple(parts)
     return None if nest is None else function(nest, *others)
+
+
+def with_leaves(nest: Any, values: Iterable[Any]) -> Any:
+    """The same nest, with these numbers in order."""
+    remaining = iter(values)
+    return map_leaves(lambda _: next(remaining), nest)
 
 
 def _equals(operand: Any, value: int) -> bool:

@@ -10,6 +10,8 @@ REFERENCE_COLUMNS = (
     "x", "y", "z", "yaw", "vx", "vy", "vz", "roll_rate", "pitch_rate", "yaw_rate", "ax", "ay", "az", "jx", "jy", "jz",
 )  # fmt: skip
 
+STATE_SIZE = 13  # numbers in a flat `State`
+
 
 class State(NamedTuple):
     position: Vector = ZERO  # m, world

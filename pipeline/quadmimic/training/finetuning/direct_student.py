@@ -37,7 +37,7 @@ class DirectStudent(Student):
             self.model.layers[-1].kernel.assign(0.1 * self.model.layers[-1].kernel)  # so that it starts near hover
         else:
             self.model.set_weights(_same_behaviour(original, model.design, self.design))
-        self.variables = self.model.trainable_variables
+        self.variables = [each.value for each in self.model.trainable_variables]
         self._saturates = not settings.from_scratch and "finetuning" not in model.design.provenance
 
     def limber_up(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadmimic.maths import ARRAYS, Number, wrap_angle
-from quadmimic.maths.tracing import leaves, map_leaves
+from quadmimic.maths.tracing import leaves, with_leaves
 from quadmimic.physics.rotations import frame, heading
 from quadmimic.physics.state import Reference, State
 from quadmimic.simulation.random_airframes import log_uniform
@@ -48,10 +48,10 @@ class Segment(NamedTuple):
     table: Any  # [numbers, drones]
     references: Any  # [steps, 16, drones], as the controller is given them
     goals: Any  # [steps, 7, drones], as they are meant
-    drifts: Any  # [steps, 12, drones], of the sensors
+    sensor_errors: Any  # [steps, 12, drones]
     periods: Any  # [steps, drones], s
     time_weights: Any  # [steps, drones], s since the step; negative while the drone is held
-    seed: Any  # [2] int32, of the sensors' noise
+    seed: Any  # [2] int32, for a probe's direction
 
 
 def pack(nest: Any, drones: int) -> np.ndarray:
@@ -61,11 +61,6 @@ def pack(nest: Any, drones: int) -> np.ndarray:
     for row, each in enumerate(values):
         table[row] = each
     return table
-
-
-def unpack(template: Any, rows: Any) -> Any:
-    remaining = iter(rows)
-    return map_leaves(lambda _: next(remaining), template)
 
 
 class Episodes:
@@ -81,14 +76,14 @@ class Episodes:
         self._start_distance = np.zeros(batch)
 
     def unpack(self, rows: Any) -> tuple[Aircraft, Stakes]:
-        return unpack(
+        return with_leaves(
             (self._template.aircraft, Stakes._make([0.0] * len(Stakes._fields))._replace(direction=(0.0,) * 4)), rows
         )
 
     def next(self, states: np.ndarray | None, difficulty: float) -> Segment:
         """The segment that follows `states` [13, drones]. `difficulty` runs from 0 to 1."""
         restart = self._restart(states, difficulty)
-        aircraft, mission = unpack(self._template, self._table)  # views, so that changes to them are kept
+        aircraft, mission = with_leaves(self._template, self._table)  # views, so that changes to them are kept
         state = State.of(np.where(restart, aircraft.start.flat(), 0.0 if states is None else states))
         tumbling = restart & (mission.task == UPSETS)
         self._take_steps(mission, state, ~tumbling, difficulty)
@@ -109,14 +104,15 @@ class Episodes:
         )
         return Segment(
             np.vstack([self._table[: self._aircraft_rows], pack(stakes, self._batch)]),
-            self._as_given(mission, goals, times), goals[:, :7], self._drifts(mission, times), np.diff(edges, axis=0),
+            self._as_given(mission, goals, times), goals[:, :7], self._sensor_errors(aircraft, mission, times),
+            np.diff(edges, axis=0),
             np.float32(np.where(times < 0, -1, weights)), self._rng.integers(2**31, size=2, dtype=np.int32),
         )  # fmt: skip
 
     def _restart(self, states: np.ndarray | None, difficulty: float) -> np.ndarray:
         restart = np.ones(self._batch, bool)
         if states is not None:
-            mission = unpack(self._template, self._table).mission
+            mission = with_leaves(self._template, self._table).mission
             distance = np.linalg.norm(_errors(mission, self._last_goals[:4], State.of(states)), axis=0)
             restart = (self._rng.random(self._batch) < RESTART_CHANCE) | ~(distance < self._start_distance + ASTRAY)
         if not self._pool.size:
@@ -165,12 +161,13 @@ class Episodes:
             velocity += np.diff(errors, axis=0) / mission.period
         return given
 
-    def _drifts(self, mission: Mission, times: np.ndarray) -> np.ndarray:
-        """Slow sinusoids, whose frequencies and phases are borrowed from the path's."""
-        drifts, drifting = np.zeros((self._steps, 12, self._batch), np.float32), mission.drift > 0
-        frequency, _, phase = (np.array(each)[:3, :, drifting].reshape(12, -1) for each in mission.path)
-        drifts[..., drifting] = DRIFT * mission.drift[drifting] * np.sin(frequency * times[:, None, drifting] + phase)
-        return drifts
+    def _sensor_errors(self, aircraft: Aircraft, mission: Mission, times: np.ndarray) -> np.ndarray:
+        """White noise, and drifts: slow sinusoids whose frequencies and phases are borrowed from the path's."""
+        errors = self._rng.standard_normal((self._steps, len(DRIFT), self._batch), np.float32) * aircraft.draws.noise
+        drifting = mission.drift > 0
+        frequency, _, phase = (np.array(each)[:3, :, drifting].reshape(len(DRIFT), -1) for each in mission.path)
+        errors[..., drifting] += DRIFT * mission.drift[drifting] * np.sin(frequency * times[:, None, drifting] + phase)
+        return errors
 
 
 def _errors(mission: Mission, goal: np.ndarray, state: State) -> np.ndarray:

@@ -15,7 +15,8 @@ from quadmimic.base.progress import progress
 from quadmimic.control.law import calls_a_step
 from quadmimic.control.schedule import SHORTEST_PERIOD
 from quadmimic.maths.tensors import compiled
-from quadmimic.training.finetuning.episodes import Episodes
+from quadmimic.physics.state import STATE_SIZE
+from quadmimic.training.finetuning.episodes import Episodes, Segment
 from quadmimic.training.finetuning.flights import Flight, draw_flights
 from quadmimic.training.finetuning.objective import Term
 from quadmimic.training.finetuning.rollout import Rollout
@@ -55,13 +56,19 @@ class _Stream:
     rollout: Rollout
     episodes: Episodes
     carried: Any = None
-    states: np.ndarray | None = None
 
-    def fly(self, difficulty: float, probing: bool = False) -> Any:
-        flying = self.rollout.probe if probing else self.rollout
-        result = flying(self.carried, self.episodes.next(self.states, difficulty))
-        self.carried, self.states = result.carried, result.carried.numpy()[:13]
-        return result
+    def scores(self) -> dict[str, Any]:
+        result = self.rollout.fly(self.carried, self._next(difficulty=1.0))
+        self.carried = result.carried
+        return result.terms
+
+    def gradients(self, difficulty: float) -> list:
+        result, gradients = self.rollout.learn(self.carried, self._next(difficulty))
+        self.carried = result.carried
+        return gradients
+
+    def _next(self, difficulty: float) -> Segment:
+        return self.episodes.next(None if self.carried is None else self.carried.numpy()[:STATE_SIZE], difficulty)
 
 
 @dataclass
@@ -69,13 +76,11 @@ class Trainer:
     student: Student
     settings: Finetuning
     own_terms: dict[str, Term] = field(default_factory=dict)
-    learns: bool = True
 
     def __post_init__(self) -> None:
         student, names = self.student, self._episodes(()).unpack
         self._rollouts = {
-            output: Rollout(student, self.settings, output, names, self.own_terms, self.learns)
-            for output in student.outputs
+            output: Rollout(student, self.settings, output, names, self.own_terms) for output in student.outputs
         }
 
     def streams(self, *seed: int) -> list[_Stream]:
@@ -86,7 +91,7 @@ class Trainer:
     def validate(self, updates: int) -> Scores:
         streams, means = self.streams(VALIDATION), defaultdict[str, float](float)
         for index in range(VALIDATION_SEGMENTS):
-            for name, value in streams[index % len(streams)].fly(1.0).terms.items():
+            for name, value in streams[index % len(streams)].scores().items():
                 means[name] += float(value) / VALIDATION_SEGMENTS
         total = sum(means.values())
         return {"updates": updates, "total": total if math.isfinite(total) else math.inf, **means}
@@ -131,13 +136,14 @@ def improve(
         if content := best.tobytes() or None:
             keep(content)
     else:
-        history, done = [(replace(trainer, student=rival, learns=False) if rival else trainer).validate(0)], 0.0
+        history, done = [(replace(trainer, student=rival) if rival else trainer).validate(0)], 0.0
         student.limber_up()
 
     rounds = min(ROUNDS, math.ceil(student.updates / SHORTEST_ROUND))
     update = history[-1]["updates"]
-    if math.isfinite(deadline) and (stored or rival):
-        trainer.validate(0)  # compiles, so that the clock below times only learning
+    if math.isfinite(deadline):
+        for stream in trainer.streams(VALIDATION):
+            stream.gradients(difficulty=1.0)  # compiles, so that the clock below times only learning
     share_done = partial(_share_done, done, time.monotonic(), deadline, student.updates)
     with progress(
         total=None if student.updates == MAX_UPDATES else student.updates, initial=update, unit="update"
@@ -146,9 +152,9 @@ def improve(
             streams, until = trainer.streams(TRAINING, update), (math.floor(done * rounds + 1e-6) + 1) / rounds
             while done < until - 1e-9:
                 difficulty = min(1.0, 0.1 + done / settings.ramp) if settings.ramp else 1.0
-                result = streams[update % len(streams)].fly(difficulty, probing=not student.differentiable)
+                gradients = streams[update % len(streams)].gradients(difficulty)
                 warmth = min(1.0, (update + 1) / min(WARM_UP, student.updates / 10))
-                descend(result.gradients, np.float32(student.learning_rate * warmth * (1 - done)))
+                descend(gradients, np.float32(student.learning_rate * warmth * (1 - done)))
                 if student.differentiable:  # probes have no covariance worth following
                     optimizer.refresh()
                 update += 1

@@ -77,7 +77,6 @@ class GeometricStudent(Student):
         return Geometric.for_airframe(self.airframe, self._start, "rpm").rest()
 
     def law(self, knowledge: Knowledge, output: str, period: Number) -> Any:
-        """The gains are worked out once a segment, where a flying law does it for each new period."""
         descriptors: Descriptors = knowledge.describe(TENSORS, period)
         gains = GeometricGains(
             *tf.unstack(tf.exp(self._table(output) @ tf.stack([tf.ones_like(period), *descriptors])))
@@ -109,7 +108,7 @@ class CorrectingStudent(GeometricStudent):
         self.design, self.model = design, model
         self.updates, self.learning_rate = settings.budget(settings.updates), settings.learning_rate
         # Biases stay at zero, or no error would give a correction.
-        self.variables = [*(each for each in model.trainable_variables if each.ndim > 1), *self.variables]
+        self.variables = [*(each.value for each in model.trainable_variables if each.ndim > 1), *self.variables]
         self._mask = _context_mask(model)
 
     def rest(self) -> Any:
