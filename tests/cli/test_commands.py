@@ -1,4 +1,5 @@
 import argparse
+import io
 import re
 import subprocess
 import sys
@@ -45,6 +46,19 @@ def test_a_mistake_exits_2_with_one_message(run, arguments, message):
     printed = run(*arguments.split(), status=2)
     assert message in printed
     assert printed.count("\n") == 1
+
+
+def test_a_missing_dependency_is_named_with_the_remedy(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "quadmimic.simulation.bullet", None)
+    printed = run("fly", "dslpid", "hover", status=2)
+    assert "bullet" in printed
+    assert "pip install ." in printed
+
+
+def test_a_locale_without_our_symbols_does_not_stop_a_command(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    assert main(["fly", "dslpid", "hover", "--seconds=0.2"]) == 0
+    assert b"yaw RMSE" in written.getvalue()
 
 
 def test_help_and_info_do_not_import_tensorflow(dataset_file):

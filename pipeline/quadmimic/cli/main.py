@@ -1,6 +1,7 @@
 """The `quadmimic` command. Each handler imports what it needs, so that `--help` and `info` are quick."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -28,12 +29,16 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, where the locale has no ° or ↑
     options = parser().parse_args(arguments)
     try:
         status = options.run(options)
         sys.stdout.flush()
     except QuadmimicError as error:
         return _fail(str(error), MISTAKE)
+    except ModuleNotFoundError as error:  # as after `pip install --no-deps`, which serves NNControl alone
+        return _fail(f"{error}. The commands need every dependency. In the checkout, run: pip install .", MISTAKE)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
