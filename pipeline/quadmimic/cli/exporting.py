@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from quadmimic.cli.options import add_out, command
+from quadmimic.cli.options import add_out, add_output, check_folder, command
 
 
 def add_commands(commands: Any) -> None:
@@ -16,9 +16,7 @@ def add_commands(commands: Any) -> None:
     add_out(parser, Path("export"), "the folder to write")
     parser.add_argument("--airframe", help="the drone that universal flies; an identified Crazyflie also gets the glue")
     parser.add_argument("--rate", type=int, help="steps a second (default: the model's own, or 100 for universal)")
-    parser.add_argument(
-        "--output", default="rpm", choices=("rpm", "rates"), help="rotor speeds (default), or thrust and body rates"
-    )
+    add_output(parser)
     parser.add_argument(
         "--full-target", action="store_true", help="ONNX and LiteRT: the target also has acceleration and jerk"
     )
@@ -29,5 +27,6 @@ def export(options: Namespace) -> None:
     """Write the whole controller as C, ONNX or LiteRT."""
     from quadmimic.export import export
 
+    check_folder(options.out)
     chosen = {name: getattr(options, name) for name in ("hover_pwm", "airframe", "rate", "output", "full_target")}
     print(*export(options.model, options.format, options.out, **chosen), sep="\n")

@@ -4,9 +4,19 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import CSV, check_output, check_outputs
 from quadmimic.base.recipes import shipped_names
-from quadmimic.cli.options import FAILURE, RESULTS, SCENARIO_NAMES, add_drone, add_out, add_output, command
+from quadmimic.cli.options import (
+    FAILURE,
+    RESULTS,
+    SCENARIO_NAMES,
+    add_drone,
+    add_out,
+    add_output,
+    check_folder,
+    command,
+)
 from quadmimic.control.catalogue import CLASSICAL
 from quadmimic.control.model import SHIPPED_MODELS
 from quadmimic.evaluation.lineup import RIVALS
@@ -55,6 +65,7 @@ def evaluate(options: Namespace) -> None:
     from quadmimic.evaluation import scoreboards, verdict
     from quadmimic.evaluation.suite import run_suite
 
+    check_folder(options.out)
     results = run_suite(
         options.models, options.scenario, out=options.out, airframe=options.airframe, rate=options.rate,
         output=options.output, seeds=options.seeds,
@@ -73,6 +84,8 @@ def fly(options: Namespace) -> int:
     """Fly a controller along a signal, waypoints or a Crazyswarm trajectory. A crash exits with status 1."""
     from quadmimic.evaluation import viewing
 
+    if Path(options.path).suffix.lower() in (".toml", ".urdf"):
+        raise QuadmimicError(f"{options.path} is not a path to fly. For an airframe, say --airframe {options.path}.")
     kinds = ((options.plot, FIGURE_SUFFIXES), (options.log, CSV), (options.video, (".gif", ".mp4")))
     inputs = [options.model, options.path, options.airframe]
     outputs = [check_output(path, inputs, suffixes) for path, suffixes in kinds if path is not None]

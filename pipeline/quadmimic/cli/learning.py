@@ -15,6 +15,7 @@ from quadmimic.cli.options import (
     add_out_file,
     add_output,
     add_recipe,
+    check_folder,
     command,
     recipe_from,
 )
@@ -72,6 +73,7 @@ def tune(options: Namespace) -> None:
     from quadmimic.training.leaderboard import flies
     from quadmimic.training.tune import tune
 
+    check_folder(options.out)
     board = tune(
         options.dataset, options.recipe, options.out, options.scheduler,
         families=options.family, seed=options.seed, workers=options.workers,
@@ -121,6 +123,7 @@ def window(options: Namespace) -> None:
     """Study how long a window the networks need."""
     from quadmimic.dataset import load_dataset
 
+    check_folder(options.out)
     recipe, dataset = recipe_from(options, training={"seed": options.seed}), load_dataset(options.dataset)
     from quadmimic.training.window_study import study_windows
 
@@ -147,5 +150,6 @@ def rl_evaluate(options: Namespace) -> None:
 
     task = task_named(options.task)
     out = options.out or RESULTS / task.name
+    check_folder(out)
     _, summary = evaluate_policy(task, options.model or options.named_model, options.seed, out)
     print(f"{summary}\nWrote {out / 'report.html'} and results.csv.")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import NAMED_RECIPES, shipped_names
 from quadmimic.evaluation.scenarios import SCENARIOS
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES
@@ -16,6 +17,7 @@ DATASET = Path("dataset/flights.h5")
 MODELS = Path("architectures")
 RESULTS = Path("results")
 FAILURE, MISTAKE, INTERRUPTED = 1, 2, 130  # exit statuses
+FILE_SUFFIXES = (".h5", ".html", ".csv", ".c", ".h", ".onnx", ".tflite")  # of what commands write into a folder
 SCENARIO_NAMES = ", ".join(SCENARIOS)
 AIRFRAME_NAMES = ", ".join(shipped_names(SHIPPED_AIRFRAMES, ".toml"))
 
@@ -35,6 +37,12 @@ def add_out(parser: argparse.ArgumentParser, default: Path | None, what: str, ty
 def add_out_file(parser: argparse.ArgumentParser, default: Path | None, what: str) -> None:
     """It stays as typed, for `check_output`: a Path would drop the final slash that marks a folder."""
     add_out(parser, default, what, type=str)
+
+
+def check_folder(out: Path) -> None:
+    """Refuse to make a folder with a name that was meant for a file in it."""
+    if out.suffix.lower() in FILE_SUFFIXES and not out.is_dir():
+        raise QuadmimicError(f"--out is a folder here, and {out} names a file. Give one such as {out.with_suffix('')}.")
 
 
 def add_recipe(parser: argparse.ArgumentParser) -> None:
