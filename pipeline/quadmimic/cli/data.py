@@ -12,9 +12,9 @@ def add_commands(commands: Any) -> None:
     parser = command(commands, "dataset", dataset)
     add_recipe(parser)
     add_out_file(parser, DATASET, "the file to write")
-    add_drone(parser)
-    parser.add_argument("--simulator", help="twin, pybullet or aviary")
-    parser.add_argument("--teacher", help="smooth, dslpid, geometric or package.module:Class")
+    add_drone(parser, "the recipe's")
+    parser.add_argument("--simulator", help="twin (the default), pybullet or aviary")
+    parser.add_argument("--teacher", help="smooth (the default), dslpid, geometric, a model or package.module:Class")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
 
     parser = command(commands, "info", info)

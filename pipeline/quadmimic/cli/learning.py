@@ -63,7 +63,7 @@ def add_commands(commands: Any) -> None:
     parser = command(actions, "evaluate", rl_evaluate)
     parser.add_argument("task", help=TASKS)
     parser.add_argument("model", nargs="?", help="a policy, or its folder (default: the shipped one)")
-    parser.add_argument("--model", dest="named_model", help="the same, by name")
+    parser.add_argument("--model", dest="named_model", metavar="MODEL", help="the same, as an option")
     parser.add_argument("--seed", type=int, default=0, help="of the episodes, which training never draws")
     add_out(parser, None, f"the folder for the report (default: {RESULTS}/TASK)")
 

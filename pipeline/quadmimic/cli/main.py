@@ -18,7 +18,7 @@ AGAIN = "Nothing finished is lost: run the same command again to carry on."
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         prog="quadmimic",
-        description="Turn a drone's PID controller into a neural one, and make it better.",
+        description="Fly any multirotor with one small network, or turn a PID controller into a network.",
         epilog=f"Scenarios: {SCENARIO_NAMES}. Airframes: {AIRFRAME_NAMES}.",
     )
     root.add_argument("--version", action="version", version=f"quadmimic {metadata.version('quadmimic')}")

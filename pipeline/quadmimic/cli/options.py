@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import NAMED_RECIPES, shipped_names
+from quadmimic.control.catalogue import DEFAULT_RATE
 from quadmimic.evaluation.scenarios import SCENARIOS
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES
 
@@ -50,9 +51,9 @@ def add_recipe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="instead of the recipe's")
 
 
-def add_drone(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--airframe", help=f"a TOML or URDF file, or {AIRFRAME_NAMES}")
-    parser.add_argument("--rate", type=int, help="control rate, in Hz")
+def add_drone(parser: argparse.ArgumentParser, whose: str = "the model's own") -> None:
+    parser.add_argument("--airframe", help=f"a TOML or URDF file, or {AIRFRAME_NAMES} (default: {whose}, or cf2x)")
+    parser.add_argument("--rate", type=int, help=f"control rate, in Hz (default: {whose}, or {DEFAULT_RATE})")
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
