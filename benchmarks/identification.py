@@ -29,7 +29,7 @@ FLEET = (
     "cf2x", "cf2p", "crazyflie21", "crazyflie_brushless", "hummingbird", "arpl_racer", "x500", "firefly", "f550",
     "octocopter",
 )  # fmt: skip
-STATE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "p", "q", "r")
+
 RATE, SECONDS, GROUND_SECONDS = 100, 30, 10
 NOISE = np.repeat([0.002, 0.003, 0.02, 0.02], 3)  # m, rad, m/s and rad/s; the controller sees it too
 IDLE = 0.1  # of the top speed

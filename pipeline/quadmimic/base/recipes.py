@@ -37,7 +37,7 @@ class Settings:
         """Refuse combinations of values that are each fine alone."""
 
     def overridden(self, table: Mapping[str, Any]) -> Self:
-        """A copy with the values of a TOML table, nested tables included."""
+        """A copy with the values of a TOML table, nested tables included. None leaves a value as it is."""
         changes = {}
         for key, value in self._known(table).items():
             present = getattr(self, key)
@@ -46,7 +46,7 @@ class Settings:
                     value = present.overridden(value)
                 except QuadmimicError as error:
                     raise QuadmimicError(f"[{key}] {error}") from None
-            changes[key] = value
+            changes[key] = present if value is None else value
         return dataclasses.replace(self, **changes)
 
     @classmethod

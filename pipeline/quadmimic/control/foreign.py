@@ -11,6 +11,7 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.maths import ARRAYS, Maths
+from quadmimic.maths.rows import as_table
 from quadmimic.physics.rotations import euler_angles, frame, to_world
 from quadmimic.physics.state import LEVELS, Command, Reference, State
 
@@ -42,7 +43,7 @@ class Foreign:
         copies, last_rpm = memory or (self._copies(drones), np.zeros((drones, self._rotors)))
 
         def rows(vector: tuple) -> np.ndarray:
-            return np.column_stack(np.broadcast_arrays(state.position[0], *vector)[1:])
+            return as_table(vector, drones).T.copy()
 
         targets = map(rows, (reference.position, (0.0, 0.0, reference.yaw), reference.velocity))
         optional = {each: rows(getattr(reference, OPTIONAL_TARGETS[each])) for each in self._named}

@@ -1,15 +1,15 @@
-"""gym-pybullet-drones' controller interface, for one drone or a swarm, with every argument checked."""
+"""gym-pybullet-drones' controller interface, as the adapter from users' arrays to a law."""
 
 from collections.abc import Sequence
 from enum import Enum
 from functools import cached_property, partial
-from itertools import accumulate, pairwise, starmap
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quadmimic.base.errors import QuadmimicError, unknown
+from quadmimic.control.arguments import SIZES, as_array, checked_timestep, many_drones, one_drone
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.foreign import takes
 from quadmimic.control.law import Law
@@ -22,14 +22,8 @@ from quadmimic.physics.state import LEVELS
 
 Output = tuple[np.ndarray, np.ndarray, Any]  # commands, position error and yaw error
 
-MAX_MAGNITUDE = 1e9  # of any input; far past any flight, and safe to square in single precision
 GRAVITY_RANGE = (1.0, 30.0)  # m/s²
 JITTER = 1.1  # a first call this much slower than a law was made for needs no trial
-_SIZES = {
-    "cur_pos": 3, "cur_quat": 4, "cur_vel": 3, "cur_ang_vel": 3,
-    "target_pos": 3, "target_rpy": 3, "target_vel": 3, "target_rpy_rates": 3, "target_acc": 3, "target_jerk": 3,
-}  # fmt: skip
-_PLACES = dict(zip(_SIZES, starmap(slice, pairwise(accumulate(_SIZES.values(), initial=0))), strict=True))
 
 
 class DroneModel(str, Enum):  # noqa: UP042  (upstream's members print as DroneModel.CF2X)
@@ -132,9 +126,9 @@ class Controller:
             cur_pos, cur_quat, cur_vel, cur_ang_vel, target_pos, target_rpy, target_vel, target_rpy_rates,
             ZERO if target_acc is None else target_acc, ZERO if target_jerk is None else target_jerk,
         )  # fmt: skip
-        vectors = _one_drone(given)
-        swarm, vectors = ((), vectors) if vectors else _many_drones(given)
-        dt = _timestep(control_timestep)
+        vectors = one_drone(given)
+        swarm, vectors = ((), vectors) if vectors else many_drones(given)
+        dt = checked_timestep(control_timestep)
         if swarm != self._swarm:
             self._check_first_call(swarm, dt)
         if swarm:
@@ -160,7 +154,7 @@ class Controller:
         target_jerk: ArrayLike | None = None,
     ) -> Output:
         """The same from gym-pybullet-drones' 20 numbers: position, quaternion, rpy, velocity, spin, rpm."""
-        row = _as_array("state", state, 20, 16 + len(self.airframe.rotors))
+        row = as_array("state", state, 20, 16 + len(self.airframe.rotors))
         targets: tuple = (target_pos, target_rpy, target_vel, target_rpy_rates, target_acc, target_jerk)
         is_ours = type(self).computeControl is Controller.computeControl
         if row.ndim == 1 and is_ours:
@@ -174,7 +168,7 @@ class Controller:
         if is_ours:
             return self.computeControl(control_timestep, *parts, *targets)
         # A subclass's method gets what upstream's would: arrays, by name. It gets more only by naming it.
-        arguments = {name: np.asarray(each) for name, each in zip(_SIZES, (*parts, *targets[:4]), strict=False)}
+        arguments = {name: np.asarray(each) for name, each in zip(SIZES, (*parts, *targets[:4]), strict=False)}
         for name, each in (("target_acc", target_acc), ("target_jerk", target_jerk)):
             if each is not None and takes(self.computeControl, name):
                 arguments[name] = np.asarray(each)
@@ -216,66 +210,3 @@ def _read(conventions: Conventions, xp: Maths, vectors: Sequence, _dt: float = 0
     state, reference = conventions.state(xp, *vectors[:4]), conventions.reference(*vectors[4:])
     yaw_error = wrap_angle(xp, reference.yaw - heading(xp, frame(state.quaternion)))
     return state, reference, subtract(vectors[4], vectors[0]), -yaw_error if conventions.z_axis == "down" else yaw_error
-
-
-def _timestep(dt: Any) -> float:
-    try:
-        if 0 < (seconds := float(dt)) < MAX_MAGNITUDE:
-            return seconds
-    except (TypeError, ValueError):
-        pass
-    raise QuadmimicError(f"control_timestep must be a positive number of seconds, not {dt!r}.")
-
-
-def _one_drone(given: tuple) -> Sequence | None:
-    """The arguments as Python floats, if they are plainly one drone's and sound: ten times faster than NumPy."""
-    if type(given[0]) is np.ndarray and given[0].ndim > 1:
-        return None
-    try:
-        vectors = [tuple(each.tolist() if type(each) is np.ndarray else each) for each in given]
-        (a, b, c), (x, y, z, w), (d, e, f), (g, h, i), (j, k, m), (n, o, p), (q, r, s), (t, u, v) = vectors[:8]
-        (ax, ay, az), (jx, jy, jz) = vectors[8:]
-        turn = x * x + y * y + z * z + w * w
-        size = (
-            a * a + b * b + c * c + d * d + e * e + f * f + g * g + h * h + i * i + j * j + k * k
-            + m * m + n * n + o * o + p * p + q * q + r * r + s * s + t * t + u * u + v * v + turn
-            + ax * ax + ay * ay + az * az + jx * jx + jy * jy + jz * jz
-        )  # fmt: skip
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return vectors if type(size) is float and size < MAX_MAGNITUDE**2 and turn > 1e-12 else None
-
-
-def _many_drones(given: tuple) -> tuple[Any, tuple]:
-    """The swarm's shape and the arguments component by component, or the error that says what is wrong."""
-    arrays = {
-        name: _as_array(name, each, _SIZES[name]) for name, each in zip(_SIZES, given, strict=True) if each is not ZERO
-    }
-    counts = {len(array) for array in arrays.values() if array.ndim == 2}
-    if len(counts) > 1 or 0 in counts:
-        raise QuadmimicError(f"The arguments' shapes give {sorted(counts)} drones; they must give one number.")
-    swarm = tuple(counts)
-    table = np.zeros((sum(_SIZES.values()), *swarm))
-    for name, array in arrays.items():
-        table.T[..., _PLACES[name]] = array
-    if not np.abs(table).max() < MAX_MAGNITUDE:
-        name = next(name for name, array in arrays.items() if not np.abs(array).max() < MAX_MAGNITUDE)
-        raise QuadmimicError(f"{name} holds NaN, infinity or a value past {MAX_MAGNITUDE:g}.")
-    if np.square(table[_PLACES["cur_quat"]]).sum(axis=0).min() <= 1e-12:
-        raise QuadmimicError("cur_quat is a zero quaternion, which is no attitude. Level is (0, 0, 0, 1).")
-    numbers = tuple(table if swarm else table.tolist())
-    return swarm, tuple(map(numbers.__getitem__, _PLACES.values()))
-
-
-def _as_array(name: str, given: Any, size: int, other_size: int | None = None) -> np.ndarray:
-    try:
-        array = np.asarray(given, dtype=float)
-    except (TypeError, ValueError, OverflowError):
-        _refuse_shape(name, size, "a ragged or non-numeric value")
-    if array.ndim not in (1, 2) or array.shape[-1] not in (size, other_size):
-        _refuse_shape(name, size, str(array.shape))
-    return array
-
-
-def _refuse_shape(name: str, size: int, found: str) -> NoReturn:
-    raise QuadmimicError(f"{name} must have shape ({size},) or (drones, {size}), not {found}.")

@@ -7,6 +7,7 @@ import numpy as np
 
 from quadmimic.maths import FLOATS, ZERO, Maths, Number, Vector, add, limit_length, scale, subtract
 from quadmimic.maths.compiled import Compiled
+from quadmimic.maths.rows import as_table
 from quadmimic.maths.tracing import map_leaves
 from quadmimic.physics.state import Command, Reference, State
 
@@ -47,7 +48,7 @@ class Accelerated:
             nests = (memory or rest_for(self._law, drones), state, reference)
             return self._compiled.at(drones, nests, dt)(*nests) if self._compiles else self._law.step(xp, *nests, dt)
 
-        states, references = (_rows(record.flat(), drones) for record in (state, reference))
+        states, references = (as_table(record.flat(), drones).T.tolist() for record in (state, reference))
         commands, memories = zip(
             *(
                 self._step_alone(its, State.of(row), Reference.of(wanted), dt)
@@ -63,13 +64,6 @@ class Accelerated:
         except (ArithmeticError, ValueError):  # floats raise where arrays give NaN, and one drone must not stop all
             command, _ = self.step(FLOATS, None, State(), Reference(), dt)
             return map_leaves(lambda _: math.nan, command), memory
-
-
-def _rows(numbers: tuple, drones: int) -> list[list[float]]:
-    table = np.empty((len(numbers), drones))
-    for column, values in enumerate(numbers):
-        table[column] = values
-    return table.T.tolist()
 
 
 class PacedMemory(NamedTuple):

@@ -12,13 +12,12 @@ import numpy as np
 from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.recipes import locate, read_toml, to_toml
 from quadmimic.maths import Maths, Number, weighted_sum
-from quadmimic.physics.airframe import AnyAirframe
+from quadmimic.physics.airframe import UNSTATED_LAG, AnyAirframe
 from quadmimic.physics.allocation import Allocator
 from quadmimic.physics.state import LEVELS
 
 SHIPPED_SCHEDULES = Path(__file__).parent / "schedules"
 SHORTEST_PERIOD, LONGEST_PERIOD = 0.008, 0.04  # s
-UNSTATED_LAG = 0.03  # s, that any real drone may have on top of its file's
 # Past these nothing was tuned, and flights begin to fail.
 LEAST_LIFT, LEAST_TILT_AUTHORITY, LEAST_YAW_AUTHORITY = 1.1, 3.0, 0.03  # × the weight, and rad/s²
 LONGEST_LAG = 0.4  # s

@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, Scores
-from quadmimic.physics.state import REFERENCE_COLUMNS
+from quadmimic.physics.state import REFERENCE_COLUMNS, STATE_COLUMNS
 from quadmimic.simulation.flight import FlightRecord
-
-STATE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "p", "q", "r")
 
 
 class Run(NamedTuple):

@@ -10,12 +10,10 @@ from quadmimic.base.files import write_output
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.lineup import make_rigs, misfits
 from quadmimic.evaluation.palette import COLOURS, figure_format
-from quadmimic.evaluation.runs import STATE_COLUMNS
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.plant import Plant
-from quadmimic.physics.rotations import up_axis
-from quadmimic.physics.state import REFERENCE_COLUMNS, Reference
+from quadmimic.physics.state import REFERENCE_COLUMNS, STATE_COLUMNS, Reference
 from quadmimic.simulation.flight import LOST_DISTANCE, Course, FlightRecord, fly, resting_at
 from quadmimic.simulation.trajectories import Trajectory, plan_trajectory
 
@@ -122,7 +120,7 @@ def write_plot(flight: FlightRecord, title: str, path: str | Path) -> None:
         "error (m)": (flight.distance, None),
         "yaw error (°)": (np.degrees(flight.errors[:, 3]), None),
         "speed (m/s)": (speed, wanted_speed),
-        "tilt (°)": (np.degrees(np.arccos(np.clip(up_axis(state.quaternion)[2], -1, 1))), None),
+        "tilt (°)": (flight.tilt, None),
         "height (m)": (state.position[2], wanted.position[2]),
         "motors (rpm)": (flight.commands[..., 0], None),
     }

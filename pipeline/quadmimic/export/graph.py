@@ -12,9 +12,8 @@ from quadmimic.maths.rows import Algebra
 from quadmimic.maths.tracing import Symbol, Tape, leaves, map_leaves
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.rotations import normalise
-from quadmimic.physics.state import REFERENCE_COLUMNS, Reference, State
+from quadmimic.physics.state import REFERENCE_COLUMNS, STATE_SIZE, Reference, State
 
-STATE_SIZE = len(State().flat())
 TARGET_SIZE, FULL_TARGET_SIZE = REFERENCE_COLUMNS.index("ax"), len(REFERENCE_COLUMNS)
 
 

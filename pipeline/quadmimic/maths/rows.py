@@ -21,11 +21,16 @@ class Algebra:
     stack: Callable[[Sequence[Any]], Rows]
 
 
+def as_table(numbers: Sequence[Any], drones: int, dtype: type = float) -> np.ndarray:
+    """[numbers, drones], from floats and `[drones]` arrays."""
+    table: np.ndarray = np.empty((len(numbers), drones), dtype)
+    for line, values in enumerate(numbers):
+        table[line] = values
+    return table
+
+
 def _stack_columns(numbers: Sequence[Any]) -> np.ndarray:
-    columns = np.empty((len(numbers), max(getattr(each, "size", 1) for each in numbers)), np.float32)
-    for unit, values in enumerate(numbers):
-        columns[unit] = values
-    return columns.T
+    return as_table(numbers, max(getattr(each, "size", 1) for each in numbers), np.float32).T
 
 
 ONE_ROW = Algebra(
@@ -34,7 +39,7 @@ ONE_ROW = Algebra(
     stack=lambda numbers: np.array(numbers, np.float32),
 )  # fmt: skip
 MANY_ROWS = Algebra(
-    np.matmul, lambda parts: np.concatenate(parts, axis=-1), np.tanh, np.maximum,
+    np.ndarray.dot, lambda parts: np.concatenate(parts, axis=-1), np.tanh, np.maximum,
     unstack=lambda rows: tuple(rows.T.astype(float, order="C")),
     stack=_stack_columns,
 )  # fmt: skip

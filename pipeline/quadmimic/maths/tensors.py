@@ -17,7 +17,7 @@ import tensorflow as tf
 from quadmimic.maths import Carried, Maths
 from quadmimic.maths.rows import Algebra
 
-__all__ = ["TENSORS", "as_tensors", "compiled", "keras", "limit_gradient", "tf"]
+__all__ = ["TENSORS", "as_tensors", "assign", "compiled", "keras", "limit_gradient", "tf", "values_of"]
 
 tf.get_logger().setLevel("ERROR")
 
@@ -50,6 +50,15 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 def as_tensors(structure: Any, batch: int) -> Any:
     """Every number of a nested record as a float32 `[batch]` tensor, as loops need them."""
     return tf.nest.map_structure(lambda x: tf.broadcast_to(tf.cast(x, tf.float32), [batch]), structure)
+
+
+def values_of(variables: Sequence[Any]) -> list:
+    return [variable.numpy() for variable in variables]
+
+
+def assign(variables: Sequence[Any], values: Sequence[Any]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)
 
 
 def limit_gradient(value: Any, limit: float) -> Any:

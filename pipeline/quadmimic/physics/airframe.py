@@ -1,4 +1,4 @@
-"""What a multirotor is made of, read from a TOML file or a gym-pybullet-drones URDF."""
+"""What a multirotor is made of, alone and in a batch."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from enum import Enum
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 
 import numpy as np
 
@@ -15,9 +14,11 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, locate, option, read_toml
 from quadmimic.maths import Number, Rotors, Vector
 from quadmimic.maths.tracing import map_leaves
+from quadmimic.physics.urdf import read_urdf
 
 GRAVITY = 9.8  # m/s²
 MIN_PHYSICS_RATE = 240  # Hz
+UNSTATED_LAG = 0.03  # s, that any real drone may have on top of its file's
 SQUARE_LAW = (0.0, 0.0, 1.0)  # the thrust curve of a rotor whose speed follows its throttle
 UPSTREAM_NAMES = {"racer": "aviary_racer"}  # our own `racer` is another drone
 SHIPPED_AIRFRAMES = Path(__file__).parent / "airframes"
@@ -179,47 +180,8 @@ def load_airframe(source: Any) -> Airframe:
             f"An airframe is a name, a TOML or URDF file, a DroneModel or an Airframe, not {source!r}."
         )
     path = locate(source, "airframe", SHIPPED_AIRFRAMES, ".toml")
-    table = _read_urdf(path) if path.suffix.lower() == ".urdf" else read_toml(path)
+    table = read_urdf(path, GRAVITY) if path.suffix.lower() == ".urdf" else read_toml(path)
     try:
         return Airframe.from_table({"name": path.stem, **table})
     except QuadmimicError as error:
         raise QuadmimicError(f"{path}: {error}") from None
-
-
-def _read_urdf(path: Path) -> dict[str, Any]:
-    try:
-        robot = ElementTree.parse(path).getroot()
-    except ElementTree.ParseError as error:
-        raise QuadmimicError(f"{path} is not valid XML: {error}") from None
-
-    def read(element: str, attribute: str) -> list[float]:
-        try:
-            return [float(text) for text in robot.findall(element)[0].attrib[attribute].split()]
-        except (LookupError, ValueError):
-            raise QuadmimicError(
-                f"{path} is not a gym-pybullet-drones URDF: it has no number for {attribute} in <{element}>."
-            ) from None
-
-    def numbers(element: str, *attributes: str) -> list[float]:
-        return [value for attribute in attributes for value in read(element, attribute)]
-
-    mass, thrust, torque, thrust_to_weight, rotor_radius, radius, height = (
-        *numbers("link/inertial/mass", "value"),
-        *numbers("properties", "kf", "km", "thrust2weight", "prop_radius"),
-        *numbers("link/collision/geometry/cylinder", "radius", "length"),
-    )
-    # A URDF does not say how its rotors spin; upstream's simulator reverses them for its racer.
-    direction = -1 if path.stem == "racer" else 1
-    return {
-        "mass": mass,
-        "inertia": numbers("link/inertial/inertia", "ixx", "iyy", "izz"),
-        "rotors": [read(f"link[@name='prop{i}_link']/inertial/origin", "xyz")[:2] for i in range(4)],
-        "spins": [-direction, direction, -direction, direction],
-        "thrust_coefficient": thrust,
-        "torque_coefficient": torque,
-        "max_rpm": math.sqrt(thrust_to_weight * mass * GRAVITY / (4 * thrust)) if min(mass, thrust) > 0 else 1,
-        "rotor_drag": numbers("properties", "drag_coeff_xy", "drag_coeff_xy", "drag_coeff_z"),
-        "rotor_radius": rotor_radius,
-        "body_radius": radius,
-        "body_height": height,
-    }

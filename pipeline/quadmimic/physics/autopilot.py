@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from quadmimic.maths import ZERO, Maths, Number, Rotors, Vector, add, clamp, multiply, scale, subtract
-from quadmimic.physics.airframe import AnyAirframe
+from quadmimic.physics.airframe import UNSTATED_LAG, AnyAirframe
 from quadmimic.physics.allocation import Allocator, Effort
 from quadmimic.physics.state import ThrustAndRates
 
 GAIN_RANGE = (7.0, 30.0)  # 1/s
-UNSTATED_LAG = 0.03  # s, that whoever tunes the loop allows for
 INTEGRAL_SHARE, TURNING_SHARE = 0.3, (0.8, 0.8, 0.4)  # of the authority, at most
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from quadmimic.maths import Maths, Number, Vector, dot
 
+DEGREE = np.pi / 180  # rad
 Quaternion = tuple[Number, Number, Number, Number]
 Frame = tuple[Vector, Vector, Vector]  # the body's x, y and z axes in the world: the columns of R
 

@@ -1,7 +1,7 @@
 """Where a drone is, where it should be, and what it is told. SI units; world z is up; the body is x forward, y left."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from quadmimic.maths import ZERO, Number, Rotors, Vector
 from quadmimic.physics.rotations import Quaternion
@@ -10,7 +10,8 @@ REFERENCE_COLUMNS = (
     "x", "y", "z", "yaw", "vx", "vy", "vz", "roll_rate", "pitch_rate", "yaw_rate", "ax", "ay", "az", "jx", "jy", "jz",
 )  # fmt: skip
 
-STATE_SIZE = 13  # numbers in a flat `State`
+STATE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "p", "q", "r")
+STATE_SIZE = len(STATE_COLUMNS)
 
 
 class State(NamedTuple):
@@ -54,6 +55,13 @@ class Reference(NamedTuple):
         missing = (0.0,) * (len(REFERENCE_COLUMNS) - len(flat))
         x, y, z, yaw, vx, vy, vz, p, q, r, ax, ay, az, jx, jy, jz = tuple(flat) + missing
         return cls((x, y, z), yaw, (vx, vy, vz), (p, q), r, (ax, ay, az), (jx, jy, jz))
+
+    @classmethod
+    def of_motion(cls, motion: Any) -> "Reference":
+        """From an array whose first axis runs from position to jerk, and whose second is x, y, z and yaw."""
+        (*position, yaw), (*velocity, yaw_rate), (*acceleration, _), (*jerk, _) = motion
+        still = yaw - yaw
+        return cls.of((*position, yaw, *velocity, still, still, yaw_rate, *acceleration, *jerk))
 
 
 class RotorSpeeds(NamedTuple):

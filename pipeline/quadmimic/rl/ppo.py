@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from quadmimic.architectures import keras_models
 from quadmimic.base.checkpoints import shelf_for
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import HDF5, check_output, digest, write_output
-from quadmimic.maths.tensors import TENSORS, as_tensors, compiled, keras, tf
+from quadmimic.base.progress import progress
+from quadmimic.maths.tensors import TENSORS, as_tensors, assign, compiled, keras, tf, values_of
 from quadmimic.rl.policy import policy_file
 from quadmimic.rl.task import Task
 from quadmimic.training.fit import cosine_schedule
@@ -172,18 +172,18 @@ def train(task: Task, settings: Reinforcement, out: str | Path) -> list[float]:
     with shelf_for(Path(out), digest(task.name, settings.as_table())) as shelf:
         learner = Learner(task, settings)
         history: list[dict[str, float]] = []
-        if progress := shelf.get("progress"):
-            history, values = progress
-            for variable, value in zip(learner.variables, values, strict=True):
-                variable.assign(value)
-        bar = tqdm(range(len(history), settings.iterations), unit="iteration", disable=None)
+        if stored := shelf.get("progress"):
+            history, values = stored
+            assign(learner.variables, values)
+        remaining = range(len(history), settings.iterations)
+        bar = progress(remaining, unit="iteration", total=settings.iterations, initial=len(history))
         for iteration in bar:
             history.append({name: round(value, 5) for name, value in learner.iterate(iteration).items()})
             if not math.isfinite(total := sum(history[-1].values())):
                 raise QuadmimicError("PPO diverged. Lower the learning rate in the recipe's [rl].")
-            bar.set_postfix(reward=f"{total:.3f}")
+            bar.set_postfix(reward=f"{total:.3f}", refresh=False)
             if len(history) % math.ceil(settings.iterations / CHECKPOINTS) == 0:
-                shelf.put("progress", history, [variable.numpy() for variable in learner.variables])
+                shelf.put("progress", history, values_of(learner.variables))
         rewards = {name: [entry[name] for entry in history] for name in history[0]}
         record = {"recipe": settings.as_table(), "rewards": rewards}
         write_output(out, policy_file(learner.policy(), task, record))

@@ -3,18 +3,20 @@
 import os
 import sys
 import time
+from typing import Any
 
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.quiet import silenced
 from quadmimic.maths import ARRAYS, Rotors, Vector, add
+from quadmimic.maths.rows import as_table
 from quadmimic.physics.airframe import GRAVITY, substeps
 from quadmimic.physics.motors import commands_at_rest, motors_at_rest, send_command
 from quadmimic.physics.plant import Plant, Push, wash
 from quadmimic.physics.rotations import frame, to_body, to_world
 from quadmimic.physics.state import Command, State
-from quadmimic.simulation.bullet_forces import Memory, Reading, as_columns, as_rows, forces_for
+from quadmimic.simulation.bullet_forces import Memory, Reading, as_columns, forces_for
 from quadmimic.simulation.worlds import World
 
 with silenced():  # it prints its build time
@@ -121,8 +123,8 @@ class BulletWorld(World):
             bodies.append(body)
         return bodies
 
-    def _rows(self, components: tuple) -> list[list[float]]:
-        return as_rows(components, self._drones)
+    def _rows(self, components: tuple) -> list[Any]:
+        return as_table(components, self._drones).T.tolist()
 
     def _placed(self) -> State:
         (x, y, z), quaternion = as_columns(self._poses)

@@ -10,6 +10,7 @@ import numpy as np
 
 from quadmimic.maths import Maths, Number, Vector, add
 from quadmimic.maths.compiled import Compiled
+from quadmimic.maths.rows import as_table
 from quadmimic.maths.tracing import leaves, map_leaves
 from quadmimic.physics.motors import Motors, motors_under
 from quadmimic.physics.plant import Plant, Push, wrench
@@ -69,7 +70,7 @@ class _OneByOne(Forces):
 
     def hold(self, command: Command, push: Push) -> None:
         count = len(values := command.flat())
-        rows = as_rows((*values, *push.force, *push.torque), self._drones)
+        rows = as_table((*values, *push.force, *push.torque), self._drones).T.tolist()
         self._held = [(command.of(row[:count]), (row[-6:-3], row[-3:])) for row in rows]
         example = (self._memories[0], self._held[0][0], Push(), _ANY_POSE, _STILL)
         self._step = self._compiled.at(None, example, self._dt)
@@ -105,13 +106,6 @@ class _AllAtOnce(Forces):
     @property
     def motors(self) -> Motors:
         return self._memory.motors
-
-
-def as_rows(components: Sequence[Number], drones: int) -> list[Any]:
-    table = np.empty((len(components), drones))
-    for index, values in enumerate(components):
-        table[index] = values
-    return table.T.tolist()
 
 
 def as_columns(readings: list[Reading]) -> tuple[Any, Any]:

@@ -14,7 +14,7 @@ from quadmimic.physics.airframe import Airframes, AnyAirframe
 from quadmimic.physics.autopilot import RateLoop
 from quadmimic.physics.plant import Plant, Push
 from quadmimic.physics.rotations import frame, from_euler, heading, up_axis
-from quadmimic.physics.state import Command, Reference, RotorSpeeds, State
+from quadmimic.physics.state import STATE_SIZE, Command, Reference, RotorSpeeds, State
 from quadmimic.simulation.loop import Moment, close_loop
 from quadmimic.simulation.simulators import open_world
 from quadmimic.simulation.worlds import World
@@ -94,6 +94,11 @@ class FlightRecord:
         return np.linalg.norm(self.targets[:, :3] - self.states[:, :3], axis=1)
 
     @property
+    def tilt(self) -> np.ndarray:
+        """[steps, drones], degrees from level."""
+        return np.degrees(np.arccos(np.clip(up_axis(self.state.quaternion)[2], -1, 1)))
+
+    @property
     def grounded(self) -> np.ndarray:
         """[steps, drones]: whether the collision cylinder touches the ground, or the state is not finite."""
         state, airframe = self.state, self.airframe
@@ -134,7 +139,7 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
     law, output = _law_of(controller, plant.airframe, course.rate)
     rate_loop = (plant.rate_loop or RateLoop.for_airframe(plant.airframe)) if output == "rates" else None
     plant, memory = replace(plant, rate_loop=rate_loop), law.rest()
-    states, commands = np.empty((steps, 13, drones)), np.empty((steps, len(plant.hover), drones))
+    states, commands = np.empty((steps, STATE_SIZE, drones)), np.empty((steps, len(plant.hover), drones))
     check_steps = math.ceil(CHECK_PERIOD * course.rate)
     world = open_world(simulator, plant, course.rate, course.start, course.downwash, gui)
     with closing(world), np.errstate(all="ignore"):  # a diverging drone is reported as crashed

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from quadmimic.physics.state import Reference
+
 Rng = np.random.Generator
 Signal = Callable[[Rng, np.ndarray], np.ndarray]  # times in s -> values that start at 0, within about ±1
 
@@ -95,13 +97,10 @@ def fast_path(rng: Rng, times: np.ndarray, acceleration: float) -> np.ndarray:
 def with_derivatives(pose: np.ndarray, rate: float) -> np.ndarray:
     """[steps, 16, ...] of `REFERENCE_COLUMNS`, from a smooth x, y, z and yaw [steps, 4, ...] at `rate` Hz."""
 
-    def change(values: np.ndarray) -> np.ndarray:
-        return np.gradient(values, 1 / rate, axis=0, edge_order=2)
-
-    vx, vy, vz, yaw_rate = change(pose).swapaxes(0, 1)
-    acceleration, still = [change(each) for each in (vx, vy, vz)], np.zeros_like(vx)
-    jerk = map(change, acceleration)
-    return np.stack([*pose.swapaxes(0, 1), vx, vy, vz, still, still, yaw_rate, *acceleration, *jerk], axis=1)
+    motion = [pose]
+    for _ in ("velocity", "acceleration", "jerk"):
+        motion.append(np.gradient(motion[-1], 1 / rate, axis=0, edge_order=2))
+    return np.stack(Reference.of_motion(each.swapaxes(0, 1) for each in motion).flat(), axis=1)
 
 
 def lemniscate(times: np.ndarray, amplitude: float, frequency: float) -> np.ndarray:

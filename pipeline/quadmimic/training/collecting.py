@@ -22,7 +22,7 @@ def collect(
 ) -> Dataset:
     """Fly a teacher, and write the dataset to `out` if that is given. `options` are those of `[dataset]`."""
     whole = Recipe(dataset=recipe) if isinstance(recipe, DatasetSettings) else load_recipe(recipe)
-    settings = whole.dataset.overridden({key: value for key, value in options.items() if value is not None})
+    settings = whole.dataset.overridden(options)
     flown = load_airframe(settings.airframe if airframe is None else airframe)
     if airframe is not None:
         settings = settings.overridden({"airframe": str(airframe) if isinstance(airframe, str | Path) else flown.name})

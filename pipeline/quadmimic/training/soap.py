@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from quadmimic.maths.tensors import tf
+from quadmimic.maths.tensors import assign, tf, values_of
 
 MAX_ROTATED = 256  # a longer side costs more to rotate than it saves, and keeps Adam's own axes
 EPSILON = 1e-8
@@ -43,15 +43,14 @@ class Soap:
         self._weights = [_Weight(variable, max_rotated) for variable in variables]
         # All that a checkpoint needs besides the weights themselves.
         self.variables = [self._updates, self._refreshed_at, *(each for one in self._weights for each in one.state)]
-        self._at_start = [variable.numpy() for variable in self.variables]
+        self._at_start = values_of(self.variables)
 
     @classmethod
     def as_adam(cls, variables: Sequence[Any], clip: float) -> "Soap":
         return cls(variables, clip, mean_decay=0.9, square_decay=0.999, max_rotated=0)
 
     def reset(self) -> None:
-        for variable, value in zip(self.variables, self._at_start, strict=True):
-            variable.assign(value)
+        assign(self.variables, self._at_start)
 
     def apply(self, gradients: Sequence[Any], learning_rate: Any) -> Any:
         """One update, or none if a gradient is not finite. Returns the gradients' norm before clipping."""

@@ -96,8 +96,7 @@ def tune(
 
 
 def _loaded(dataset: Dataset | str | Path, recipe: AnyRecipe, **given: dict) -> tuple[Dataset, Recipe]:
-    changes = {name: {key: value for key, value in its.items() if value is not None} for name, its in given.items()}
-    recipe = load_recipe(recipe).overridden(changes)
+    recipe = load_recipe(recipe).overridden(given)
     return dataset if isinstance(dataset, Dataset) else load_dataset(dataset), recipe
 
 

@@ -1,6 +1,5 @@
 """A log format, as a map from its columns and units to ours."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +8,9 @@ from quadmimic.base.recipes import Settings, option, shipped_names
 from quadmimic.dataset.logs.records import FRACTION, MICROSECONDS, PWM, RPM_COMMANDS, Drive
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.plant import RPM
+from quadmimic.physics.rotations import DEGREE
 
 SHIPPED_MAPS = Path(__file__).parent / "maps"
-DEGREE = math.pi / 180
 TO_SI = {
     "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "m": 1.0, "cm": 0.01, "mm": 1e-3,
     "rad": 1.0, "deg": DEGREE, "rad/s": 1.0, "deg/s": DEGREE, "m/s2": 1.0, "g": GRAVITY,

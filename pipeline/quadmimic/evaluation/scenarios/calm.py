@@ -4,7 +4,6 @@ import numpy as np
 
 from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases
 from quadmimic.physics.plant import Plant
-from quadmimic.physics.rotations import up_axis
 from quadmimic.physics.state import REFERENCE_COLUMNS, Reference
 from quadmimic.simulation.flight import resting_at
 
@@ -36,7 +35,7 @@ def _calm(rig: Rig) -> Outcome:
     delay = np.where(np.array(CASES) == "delay", round(DELAY * rig.rate), 0)
     plant = Plant(rig.airframe, delay=delay, max_delay=int(delay.max()))
     flights = rig.fly(targets, resting_at(np.zeros(len(CASES)), 0.0, 1.0, 0.0), plant)
-    tilt = np.degrees(np.arccos(np.clip(up_axis(flights.state.quaternion)[2], -1, 1)))
+    tilt = flights.tilt
     scores = score_cases(flights, CASES, lambda index: {"largest_tilt": float(tilt[:, index].max())})
     if all("largest_tilt" in each for each in scores.values()):
         scores["all"] = {"largest_tilt": float(tilt.max())}

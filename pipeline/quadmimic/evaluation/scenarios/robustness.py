@@ -7,6 +7,7 @@ import numpy as np
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases
 from quadmimic.physics.plant import Plant
+from quadmimic.physics.rotations import DEGREE
 from quadmimic.simulation.flight import FlightRecord, resting_at
 from quadmimic.simulation.randomisation import Draws, Envelope, upset_starts
 
@@ -14,7 +15,6 @@ SECONDS, SCORED_SECONDS = 10.0, 2.0
 HELD = 0.05  # m
 MOVE = (0.4, -0.3, 2.0, 0.3)
 ENVELOPE_DRAWS, FIELD_DRAWS, RECOVERY_DRAWS = 200, 100, 100
-DEGREE = np.pi / 180
 DRIFTS, DRIFT_SECONDS = (0.005, DEGREE, 0.04, 0.0), 0.3  # of position, attitude, velocity and rates, in SI
 GYRO_NOISE, POSITION_AGE, CENTRE_OFFSET = 0.05, 0.02, 0.1  # rad/s; s at most; and of the arm, at most
 LAGS = np.arange(1, 21) * 0.01  # s

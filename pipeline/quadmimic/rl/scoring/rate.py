@@ -12,8 +12,9 @@ from quadmimic.evaluation.metrics import StepResponse
 from quadmimic.evaluation.report import Section
 from quadmimic.evaluation.scenario import Curves, Scores, mean_of
 from quadmimic.maths.tracing import map_leaves
+from quadmimic.physics.rotations import DEGREE
 from quadmimic.rl.scoring.episodes import Actor, Findings, by_policy, play, start
-from quadmimic.rl.tasks.rate import DEGREE, HOLD, WAIT, Rate
+from quadmimic.rl.tasks.rate import HOLD, WAIT, Rate
 
 AXES = ("roll", "pitch", "yaw")
 EPISODES = 100

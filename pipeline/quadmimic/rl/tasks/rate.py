@@ -9,10 +9,10 @@ from quadmimic.maths import Maths, Number, Rotors, Vector, add, dot, multiply, s
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.physics.plant import Plant
+from quadmimic.physics.rotations import DEGREE
 from quadmimic.physics.state import State
 from quadmimic.rl.task import FINISHED, Sizes, Task, Transition, flag
 
-DEGREE = math.pi / 180
 GYRO_BIAS = scale((-0.071, 0.64, 0.29), DEGREE)  # rad/s, the paper's
 GYRO_NOISE = scale((0.14, 0.14, 0.13), DEGREE)
 STEP_SPREAD = 100 * DEGREE

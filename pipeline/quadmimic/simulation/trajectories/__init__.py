@@ -106,6 +106,4 @@ def _sampled(route: Route, path: Path, rate: int, seconds: float | None) -> Traj
 
 
 def _as_targets(motion: np.ndarray) -> np.ndarray:
-    (*position, yaw), (*velocity, yaw_rate), (*acceleration, _), (*jerk, _) = motion.swapaxes(1, 2)
-    flat = Reference(position, yaw, velocity, yaw_rate=yaw_rate, acceleration=acceleration, jerk=jerk).flat()
-    return np.column_stack(np.broadcast_arrays(*flat))
+    return np.column_stack(Reference.of_motion(motion.swapaxes(1, 2)).flat())

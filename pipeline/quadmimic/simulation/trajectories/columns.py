@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.tables import Table
+from quadmimic.physics.rotations import DEGREE
 
 
 def _units(*spellings: tuple[str, float]) -> dict[str, float]:
@@ -27,7 +28,6 @@ TIMES = _units(
     ("s sec secs second seconds", 1.0), ("ms msec millis milliseconds", 1e-3), ("us usec micros microseconds", 1e-6),
     ("ns nsec nanoseconds", 1e-9), ("min minutes", 60.0),
 )  # fmt: skip
-DEGREE = math.pi / 180
 ANGLES = _units(("rad radian radians", 1.0), ("deg degree degrees", DEGREE))
 _ROLE = "(?:target|ref|reference|des|desired|cmd|goal|setpoint|sp|wp|waypoint|pose|stateestimate)?"
 _YAW = "(?:yaw|heading|psi|hdg)"

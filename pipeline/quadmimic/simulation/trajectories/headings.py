@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.simulation.trajectories.columns import DEGREE
+from quadmimic.physics.rotations import DEGREE
 
 ROUNDING = 0.01  # rad
 FASTEST_TURN = math.tau  # rad/s that a path would ask for

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadmimic.maths import ARRAYS, Number, wrap_angle
+from quadmimic.maths.rows import as_table
 from quadmimic.maths.tracing import leaves, with_leaves
 from quadmimic.physics.rotations import frame, heading
 from quadmimic.physics.state import Reference, State
@@ -56,11 +57,7 @@ class Segment(NamedTuple):
 
 def pack(nest: Any, drones: int) -> np.ndarray:
     """[numbers, drones]. One array crosses into compiled code far faster than a hundred."""
-    values = list(leaves(nest))
-    table = np.empty((len(values), drones), np.float32)
-    for row, each in enumerate(values):
-        table[row] = each
-    return table
+    return as_table(list(leaves(nest)), drones, np.float32)
 
 
 class Episodes:
@@ -191,10 +188,9 @@ def _goals(mission: Mission, times: np.ndarray) -> np.ndarray:
     follows = mission.task == VELOCITIES
     motion[0] += (np.array(mission.goal) * ~follows)[:, None]
     motion[1] += (np.array(mission.goal) * follows)[:, None]
-    (*position, yaw), (*velocity, yaw_rate), (*acceleration, _), (*jerk, _) = motion
-    yaw, still = wrap_angle(ARRAYS, yaw + mission.spin * times), np.zeros_like(yaw)
-    wanted = Reference(position, yaw, velocity, (still, still), yaw_rate + mission.spin, acceleration, jerk)
-    return np.stack(wanted.flat(), axis=1)
+    motion[0, 3] = wrap_angle(ARRAYS, motion[0, 3] + mission.spin * times)
+    motion[1, 3] += mission.spin
+    return np.stack(Reference.of_motion(motion).flat(), axis=1)
 
 
 def _stakes(

@@ -14,7 +14,7 @@ from quadmimic.base.checkpoints import Shelf
 from quadmimic.base.progress import progress
 from quadmimic.control.law import calls_a_step
 from quadmimic.control.schedule import SHORTEST_PERIOD
-from quadmimic.maths.tensors import compiled
+from quadmimic.maths.tensors import assign, compiled, values_of
 from quadmimic.physics.state import STATE_SIZE
 from quadmimic.training.finetuning.episodes import Episodes, Segment
 from quadmimic.training.finetuning.flights import Flight, draw_flights
@@ -132,7 +132,7 @@ def improve(
     content: bytes | None = None
     if stored := shelf.get("progress"):
         (history, done), (best, *arrays) = stored
-        _assign(saved, arrays)
+        assign(saved, arrays)
         if content := best.tobytes() or None:
             keep(content)
     else:
@@ -163,7 +163,7 @@ def improve(
             history.append(trainer.validate(update))
             if _chosen(history) is history[-1]:
                 keep(content := student.file({"recipe": settings.as_table(), "history": history}))
-            shelf.put("progress", (history, done), [np.frombuffer(content or b"", np.uint8), *_values(saved)])
+            shelf.put("progress", (history, done), [np.frombuffer(content or b"", np.uint8), *values_of(saved)])
             bar.set_postfix(validation=f"{history[-1]['total']:.3g}", refresh=False)
     return Improvement(content, history)
 
@@ -178,12 +178,3 @@ def _share_done(at_start: float, start: float, deadline: float, updates: int, up
     """Of the updates or of the time, whichever runs out first."""
     by_time = at_start + (1 - at_start) * (time.monotonic() - start) / max(deadline - start, 1e-9)
     return min(1.0, max(update / updates, by_time))
-
-
-def _values(variables: list) -> list[np.ndarray]:
-    return [variable.numpy() for variable in variables]
-
-
-def _assign(variables: list, values: list[np.ndarray]) -> None:
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value)

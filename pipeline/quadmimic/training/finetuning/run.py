@@ -59,8 +59,7 @@ def finetune(
     `terms` are losses of your own, by name: each takes a `Flown`, and returns a tensor with the drones last.
     """
     began = time.monotonic()
-    given = {key: value for key, value in (("minutes", minutes), ("seed", seed)) if value is not None}
-    settings = load_recipe(recipe).finetune.overridden(given)
+    settings = load_recipe(recipe).finetune.overridden({"minutes": minutes, "seed": seed})
     own_terms = {getattr(terms, "__name__", "own"): terms} if callable(terms) else dict(terms or {})
     if taken := own_terms.keys() & {"total", "updates", *settings.objective.as_table()}:
         raise QuadmimicError(f"The objective already has a term called {min(taken)!r}. Give yours another name.")

@@ -124,10 +124,10 @@ class Assembly:
 
     def _tell_full_throttle(self, lift: float) -> None:
         thrust, drive = self._found.thrust, self._found.drive
-        line = f"Full throttle{f', {drive.shown(1)},' * (drive.high > 1)} gives {lift:.2f} times the weight"
+        line = f"throttle{f', {drive.shown(1)},' * (drive.high > 1)} gives {lift:.2f} times the weight"
         if not thrust.fit:
             self.findings.append(
-                f"Not determined: the thrust curve's slope, as thrust hardly varies. With a usual one: f{line[1:]}."
+                f"Not determined: the thrust curve's slope, as thrust hardly varies. With a usual one: full {line}."
             )
             return
         # Whatever the commands do not explain may have made the slope too low.
@@ -138,7 +138,7 @@ class Assembly:
         )
         highest = max(float(np.quantile(each.drive, 0.999)) for each in self._found.motions)
         reach = f", going by the logs up to {drive.shown(highest)}" * (highest < 0.9)
-        self.findings.append(f"{line} ({least:.2f} to {most:.2f}){reach}.")
+        self.findings.append(f"Full {line} ({least:.2f} to {most:.2f}){reach}.")
         if thrust.motors.bend:
             self.findings.append("The thrust curve's bend is measured too.")
 
