@@ -34,8 +34,8 @@ evaluate: $(READY)  ## score them in PyBullet and write results/report.html
 finetune: $(READY)  ## improve MODEL past the PID and write architectures/finetuned.h5
 	$(QUADMIMIC) finetune $(MODEL) --recipe $(or $(RECIPE),architectures/recipe.toml) $(SEEDED)
 
-demo: $(READY)  ## score the shipped models on the step and the lemniscate, with no training
-	$(QUADMIMIC) evaluate universal agile imitation --scenario step lemniscate --out results/demo
+demo: $(READY)  ## score the shipped models on steps, a path and unknown drones, with no training
+	$(QUADMIMIC) evaluate universal agile imitation --scenario step lemniscate envelope margins --out results/demo
 
 test: $(READY)  ## run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

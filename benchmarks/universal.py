@@ -12,6 +12,7 @@ import numpy as np
 from quadmimic import QuadmimicError
 from quadmimic.base.recipes import shipped_names
 from quadmimic.control.catalogue import load_controller
+from quadmimic.control.reach import check_reach
 from quadmimic.control.schedule import Knowledge
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Rig
@@ -51,7 +52,7 @@ def random_airframe(rng, rotors):
 
 def is_accepted(airframe):
     try:
-        Knowledge.of(airframe).check()
+        check_reach(airframe)
     except QuadmimicError:
         return False
     return True

@@ -7,7 +7,8 @@ from quadmimic import NNControl, QuadmimicError
 from quadmimic.base.recipes import NAMED_RECIPES
 from quadmimic.dataset import load_dataset
 from quadmimic.dataset.logs.importing import import_logs
-from quadmimic.evaluation.viewing import fly_along, write_log
+from quadmimic.evaluation.flight_files import write_log
+from quadmimic.evaluation.viewing import fly_along
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES, load_airframe
 from quadmimic.simulation.trajectories import load_trajectory
 from quadmimic.training.recipe import load_recipe

@@ -97,6 +97,9 @@ def test_a_rate_that_cannot_fly_is_refused_at_once_and_never_later(name, timeste
         ({"mass": 0.058}, "lift 1.05 times"),
         ({"inertia": (0.01, 0.01, 0.02)}, "tilt it at 0.74"),
         ({"torque_coefficient": 1e-16}, "yaw it at"),
+        ({"thrust_coefficient": 2.88e-8}, "lift 205 times its weight, and the most is 50. Check that thrust_coef"),
+        ({"torque_coefficient": 0.025}, "torque_coefficient is in N·m/rpm²"),
+        ({"rotors": ((2.8, -2.8), (-2.8, -2.8), (-2.8, 2.8), (2.8, 2.8))}, "Check that rotors are in m"),
         ({"motor_lag": 0.6}, "lag by 0.6 s"),
     ],
 )

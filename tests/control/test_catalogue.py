@@ -10,7 +10,7 @@ from quadmimic.control.model import SHIPPED_MODELS
 from quadmimic.control.schedule import SHIPPED_SCHEDULES, load_schedule, schedule_toml
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.evaluation.scenarios import paths
-from quadmimic.physics.airframe import load_airframe
+from quadmimic.physics.airframe import SHIPPED_AIRFRAMES, load_airframe
 
 
 class Wrapped:
@@ -79,3 +79,25 @@ def test_geometric_gains_go_there_and_back_and_a_bad_file_is_named(tmp_path):
 def test_an_unknown_name_gets_a_hint():
     with pytest.raises(QuadmimicError, match="Did you mean 'universal'"):
         load_controller("univresal")
+
+
+def test_a_file_that_holds_no_gains_does_not_fly_as_the_stock_pid(tmp_path):
+    (tmp_path / "empty.toml").write_text("# nothing yet\n")
+    with pytest.raises(QuadmimicError, match="holds no gains"):
+        load_controller(tmp_path / "empty.toml")
+    with pytest.raises(QuadmimicError, match="is an airframe"):
+        load_controller(SHIPPED_AIRFRAMES / "x500.toml")
+
+
+@pytest.mark.parametrize("airframe", ["X500", "mine.toml", "mine.urdf", load_airframe("x2")])
+def test_an_airframe_in_the_models_place_is_told_where_it_goes(airframe):
+    with pytest.raises(QuadmimicError, match="as airframe="):
+        NNControl(airframe)
+
+
+@pytest.mark.parametrize("make", [NNControl, GeometricControl, DSLPIDControl])
+def test_every_controller_takes_an_airframe_and_a_dictionary_of_conventions(make):
+    controller = make(airframe="x500", conventions={"quaternion": "wxyz"})
+    assert (controller.airframe.name, controller.conventions.quaternion) == ("x500", "wxyz")
+    with pytest.raises(QuadmimicError, match="Choose from: rpm, rad/s, throttle"):
+        make(conventions={"motor_unit": "pwm"})

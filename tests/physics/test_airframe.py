@@ -43,6 +43,11 @@ def test_a_urdf_gives_its_airframe(tmp_path, cf2x):
     assert read.max_rpm == pytest.approx(cf2x.max_rpm)
     assert replace(read, max_rpm=cf2x.max_rpm) == cf2x
 
+    more = (tmp_path / "cf2x.urdf").read_text().replace("</robot>", '<link name="prop4_link"/></robot>')
+    (tmp_path / "more.urdf").write_text(more)
+    with pytest.raises(QuadmimicError, match="over 4 rotors"):
+        load_airframe(tmp_path / "more.urdf")
+
 
 def test_physics_runs_at_240_hz_or_just_above():
     assert [rate * substeps(rate) for rate in (48, 50, 100, 500)] == [240, 250, 300, 500]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from quadmimic import DSLPIDControl
-from quadmimic.evaluation.viewing import write_log
+from quadmimic.evaluation.flight_files import write_log
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.physics.plant import Plant
 from quadmimic.simulation.flight import Course, fly, resting_at

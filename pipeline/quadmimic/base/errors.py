@@ -5,6 +5,8 @@ import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
+ALIKE = 0.7  # by difflib's ratio; any less would offer "rpm" for "pwm"
+
 
 class QuadmimicError(ValueError):
     """Bad input. The message names the cause and, where there is one, the remedy."""
@@ -13,7 +15,7 @@ class QuadmimicError(ValueError):
 def unknown(kind: str, name: object, known: Iterable[object]) -> QuadmimicError:
     """The error for a name that is not among the `known` ones, with the nearest as a hint."""
     names = [str(each) for each in known]
-    nearest = difflib.get_close_matches(str(name).lower(), names, n=1)
+    nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=ALIKE)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
     return QuadmimicError(f"Unknown {kind} {name!r}. {hint}")
 

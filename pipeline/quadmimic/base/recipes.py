@@ -103,21 +103,25 @@ class Settings:
 
 
 def _checked(name: str, value: Any, kind: Any, limits: Mapping[str, Any]) -> Any:
+    def refusal(problem: str) -> QuadmimicError:
+        meaning = f" ({name}: {limits['meaning']})" if limits["meaning"] else ""  # which gives its unit
+        return QuadmimicError(f"{name} must {problem}{meaning}.")
+
     if typing.get_origin(kind) is tuple:
         kinds = typing.get_args(kind)
         if not isinstance(value, list | tuple):
-            raise QuadmimicError(f"{name} must be a list in brackets, not {value!r}.")
+            raise refusal(f"be a list in brackets, not {value!r}")
         if kinds[-1] is not ... and len(value) != len(kinds):
-            raise QuadmimicError(f"{name} must have {len(kinds)} values, not {len(value)}.")
+            raise refusal(f"have {len(kinds)} values, not {len(value)}")
         return tuple(_checked(name, each, kinds[0], limits) for each in value)
     if kind is int and isinstance(value, float) and value.is_integer():
         value = int(value)
     accepted = (int, float) if kind is float else kind
     if not isinstance(value, accepted) or (isinstance(value, bool) and kind is not bool):
-        raise QuadmimicError(f"{name} must be {_KIND_NAMES.get(kind, 'a table')}, not {value!r}.")
+        raise refusal(f"be {_KIND_NAMES.get(kind, 'a table')}, not {value!r}")
     if kind in (int, float):
         if not limits["low"] <= value <= limits["high"]:
-            raise QuadmimicError(f"{name} must be from {limits['low']:g} to {limits['high']:g}, not {value}.")
+            raise refusal(f"be from {limits['low']:g} to {limits['high']:g}, not {value}")
         return kind(value)
     if isinstance(value, str) and limits["choices"]:
         if value.lower() not in limits["choices"]:

@@ -3,8 +3,8 @@
 from argparse import Namespace
 from typing import Any
 
-from quadmimic.base.files import HDF5, check_output, write_output
-from quadmimic.cli.options import DATASET, add_drone, add_out_file, add_recipe, command, recipe_from
+from quadmimic.base.files import check_output, write_output
+from quadmimic.cli.options import DATASET, add_drone, add_out_file, add_recipe, command
 from quadmimic.evaluation.palette import FIGURE_SUFFIXES, figure_format
 
 
@@ -24,13 +24,10 @@ def add_commands(commands: Any) -> None:
 
 def dataset(options: Namespace) -> None:
     """Fly the teacher and write a dataset."""
-    from quadmimic.dataset.collect import collect
+    from quadmimic.training.collecting import collect
 
-    keys = ("seed", "airframe", "rate", "simulator", "teacher")
-    recipe = recipe_from(options, dataset={key: getattr(options, key) for key in keys})
-    check_output(options.out, [options.recipe, recipe.dataset.airframe], HDF5)
-    made = collect(recipe.dataset, recipe.features.limits, scheduler=options.scheduler)
-    made.save(options.out)
+    keys = ("seed", "airframe", "rate", "simulator", "teacher", "scheduler")
+    made = collect(options.recipe, options.out, **{key: getattr(options, key) for key in keys})
     print(f"Wrote {options.out}: {made.summary()}; {made.provenance['dropped']} dropped and replaced.")
 
 

@@ -69,7 +69,7 @@ def evaluate(options: Namespace) -> None:
     results = run_suite(
         options.models, options.scenario, out=options.out, airframe=options.airframe, rate=options.rate,
         output=options.output, seeds=options.seeds,
-        baselines=[] if options.baselines == ["none"] else options.baselines,
+        baselines=options.baselines,
         figures=options.figures or ["svg"], flights=options.flights,
     )  # fmt: skip
     for each in results.findings if options.scenario else ():
@@ -82,7 +82,7 @@ def evaluate(options: Namespace) -> None:
 
 def fly(options: Namespace) -> int:
     """Fly a controller along a signal, waypoints or a Crazyswarm trajectory. A crash exits with status 1."""
-    from quadmimic.evaluation import viewing
+    from quadmimic.evaluation import flight_files, viewing
 
     if Path(options.path).suffix.lower() in (".toml", ".urdf"):
         raise QuadmimicError(f"{options.path} is not a path to fly. For an airframe, say --airframe {options.path}.")
@@ -95,9 +95,9 @@ def fly(options: Namespace) -> int:
         airframe=options.airframe, rate=options.rate, output=options.output,
     )  # fmt: skip
     if options.plot:
-        viewing.write_plot(flight, f"{Path(options.model).name} along {Path(options.path).name}", options.plot)
+        flight_files.write_plot(flight, f"{Path(options.model).name} along {Path(options.path).name}", options.plot)
     if options.log:
-        viewing.write_log(flight, options.log)
+        flight_files.write_log(flight, options.log)
     if options.video:
         from quadmimic.evaluation.video import write_video
 

@@ -17,7 +17,6 @@ from quadmimic.cli.options import (
     add_recipe,
     check_folder,
     command,
-    recipe_from,
 )
 
 FAMILIES = "ann, ann_feedback, lstm, lstmcnn or clstm"
@@ -122,9 +121,13 @@ def finetune(options: Namespace) -> None:
 def window(options: Namespace) -> None:
     """Study how long a window the networks need."""
     from quadmimic.dataset import load_dataset
+    from quadmimic.training.recipe import load_recipe
 
     check_folder(options.out)
-    recipe, dataset = recipe_from(options, training={"seed": options.seed}), load_dataset(options.dataset)
+    recipe, dataset = (
+        load_recipe(options.recipe).overridden({"training": {"seed": options.seed}}),
+        load_dataset(options.dataset),
+    )
     from quadmimic.training.window_study import study_windows
 
     study = study_windows(dataset, recipe, options.lengths, options.out)
@@ -134,8 +137,9 @@ def window(options: Namespace) -> None:
 def rl_train(options: Namespace) -> None:
     """Train a policy with PPO."""
     from quadmimic.rl.tasks import policy_path, task_named
+    from quadmimic.training.recipe import load_recipe
 
-    task, settings = task_named(options.task), recipe_from(options, rl={"seed": options.seed}).rl
+    task, settings = task_named(options.task), load_recipe(options.recipe).rl.overridden({"seed": options.seed})
     from quadmimic.rl.ppo import train
 
     path = check_output(policy_path(task, options.out or MODELS), [options.recipe], HDF5)

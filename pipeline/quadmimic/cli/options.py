@@ -3,16 +3,13 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import NAMED_RECIPES, shipped_names
 from quadmimic.control.catalogue import DEFAULT_RATE
 from quadmimic.evaluation.scenarios import SCENARIOS
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES
-
-if TYPE_CHECKING:
-    from quadmimic.training.recipe import Recipe
 
 DATASET = Path("dataset/flights.h5")
 MODELS = Path("architectures")
@@ -61,11 +58,3 @@ def add_output(parser: argparse.ArgumentParser) -> None:
         "--output", default="rpm", type=str.lower, choices=("rpm", "rates"),
         help="the command: rotor speeds, or thrust and body rates for an autopilot (default: rpm)",
     )  # fmt: skip
-
-
-def recipe_from(options: argparse.Namespace, **sections: dict[str, Any]) -> "Recipe":
-    """The recipe, with the command line's values on top where they were given."""
-    from quadmimic.training.recipe import load_recipe
-
-    given = {name: {key: value for key, value in its.items() if value is not None} for name, its in sections.items()}
-    return load_recipe(options.recipe).overridden(given)

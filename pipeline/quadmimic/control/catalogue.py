@@ -1,6 +1,6 @@
 """Every way to name a controller: for flying, for scoring and for teaching."""
 
-import importlib
+import importlib.util
 import inspect
 import os
 import sys
@@ -33,14 +33,14 @@ def load_controller(source: Any, airframe: Airframe | None = None, rate: int | N
         source = os.fspath(source)
         name = str(source).lower()
         is_toml = name.endswith(".toml")
-        if name in GEOMETRIC_GAINS or (is_toml and Path(source).is_file() and "rpm" in read_toml(Path(source))):
+        if name in GEOMETRIC_GAINS or (is_toml and Path(source).is_file() and _holds_geometric_gains(Path(source))):
             return GeometricControl(airframe or "cf2x", output=output, gains=GEOMETRIC_GAINS.get(name, source))
         if name in PID_GAINS or is_toml:
             if output != "rpm":
                 raise QuadmimicError(f"DSLPID gives only rotor speeds. For {output}, use universal or geometric.")
             return DSLPIDControl(airframe or "cf2x", gains=PID_GAINS.get(name, source))
         names = (*shipped_names(SHIPPED_MODELS, ".h5"), *CLASSICAL)
-        if Path(source).exists() or name in names or (name.endswith(".h5") or "/" in name):
+        if Path(source).exists() or name in names or name.endswith(".h5") or ("/" in name and ".py:" not in name):
             source = load_model(source)
         elif ":" in name:
             source = _imported(str(source))
@@ -65,10 +65,26 @@ def load_teacher(source: Any, airframe: Airframe, rate: int, limits: Limits) -> 
     return teacher
 
 
+def _holds_geometric_gains(path: Path) -> bool:
+    """As against DSLPID's."""
+    table = read_toml(path)
+    if not table:
+        raise QuadmimicError(f"{path} holds no gains. `quadmimic finetune geometric` writes such a file.")
+    if "rotors" in table:
+        raise QuadmimicError(f"{path} is an airframe, not a controller. Give it with --airframe.")
+    return "rpm" in table
+
+
 def _imported(name: str) -> Any:
     module, _, attribute = name.partition(":")
+    if module.endswith(".py"):
+        meant = ".".join(Path(module).with_suffix("").parts)
+        raise QuadmimicError(f"Name the module, not its file: {meant}:{attribute}, from the current folder.")
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # as `python -m` would, for a class beside the recipe
+    package = module.partition(".")[0]
+    if not package or (package not in sys.modules and not importlib.util.find_spec(package)):
+        raise QuadmimicError(f"There is no module {module!r}, either installed or in the current folder.")
     with blamed_on(f"module {module!r}"):
         imported = importlib.import_module(module)
     if not hasattr(imported, attribute):

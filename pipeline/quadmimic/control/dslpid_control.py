@@ -95,9 +95,10 @@ class DSLPIDControl(Controller):
         g: float = GRAVITY,
         *,
         gains: str | Path | PidTuning = "stock",
+        airframe: Any = None,
         conventions: Conventions | None = None,
     ) -> None:
-        airframe = load_airframe(drone_model)
+        airframe = load_airframe(drone_model if airframe is None else airframe)
         tuning = gains if isinstance(gains, PidTuning) else PidTuning.load(gains, "gains file", SHIPPED_GAINS)
         law = Pid.for_airframe(airframe, tuning.gains, tuning.limits if tuning.limited else None)
         self._tuning = tuning

@@ -14,6 +14,7 @@ import numpy as np
 from quadmimic.control import feedforward
 from quadmimic.control.feedforward import FeedforwardMemory, Motion
 from quadmimic.control.observers import Observation, ObserverMemory, observe
+from quadmimic.control.reach import check_reach
 from quadmimic.control.schedule import Descriptors, GeometricGains, Knowledge, scheduled
 from quadmimic.maths import Maths, Number, Vector, add, length, limit_length, multiply, scale, subtract, wrap_angle
 from quadmimic.physics.airframe import GRAVITY, AnyAirframe
@@ -61,8 +62,8 @@ class Geometric:
 
     @classmethod
     def for_airframe(cls, airframe: AnyAirframe, tables: np.ndarray, output: str) -> "Geometric":
+        check_reach(airframe)
         knowledge = Knowledge.of(airframe)
-        knowledge.check()
         return cls(knowledge, output, partial(_look_up, tables[list(LEVELS).index(output)].tolist(), knowledge))
 
     def rest(self) -> GeometricMemory:

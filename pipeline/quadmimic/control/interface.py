@@ -47,16 +47,11 @@ class Controller:
     longest_period = np.inf  # s that it was made for
 
     def __init__(
-        self,
-        law: Law,
-        runner: Law,
-        airframe: Any,
-        conventions: Conventions | None = None,
-        output: str = "rpm",
-        g: float = GRAVITY,
+        self, law: Law, runner: Law, airframe: Any, conventions: Any = None, output: str = "rpm", g: float = GRAVITY
     ) -> None:
         self.law, self._runner, self.airframe, self.output = law, runner, airframe, output
-        self._conventions = conventions or Conventions()
+        is_whole = isinstance(conventions, Conventions)
+        self._conventions: Conventions = conventions if is_whole else Conventions().overridden(conventions or {})
         self._read_swarm = Compiled(partial(_read, self._conventions))
         if len(self.conventions.motor_order) not in (0, len(airframe.rotors)):
             raise QuadmimicError(f"motor_order must name all {len(airframe.rotors)} rotors.")

@@ -50,13 +50,13 @@ class Design:
     airframe: Airframe
     rate: int  # Hz
     features: Features
-    scales: Scales
+    scales: Scales = field(repr=False)
     family: str
     window: int  # steps
     streaming: bool  # False runs the network afresh on each window, as the paper does
-    provenance: dict[str, Any] = field(default_factory=dict)  # recipe, seed, dataset hash and scores
+    provenance: dict[str, Any] = field(default_factory=dict, repr=False)  # recipe, seed, dataset hash and scores
     # With a schedule, the network corrects the geometric law that has these gains; features and scales are idle.
-    schedule: np.ndarray | None = None
+    schedule: np.ndarray | None = field(default=None, repr=False)
     any_airframe: bool = False  # `airframe` and `rate` are then only defaults
     outputs: tuple[str, ...] = ("rpm",)  # the levels of command that it was trained for
 
@@ -83,8 +83,8 @@ class Design:
 @dataclass(frozen=True)
 class Model:
     design: Design
-    layers: tuple[network.Layer, ...]
-    content: bytes  # the file
+    layers: tuple[network.Layer, ...] = field(repr=False)
+    content: bytes = field(repr=False)  # the file
 
     @cached_property
     def multiply_adds(self) -> int:

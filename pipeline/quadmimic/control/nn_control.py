@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.recipes import shipped_names
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.geometric import Geometric
 from quadmimic.control.geometric_control import at_any_rate
@@ -13,7 +14,7 @@ from quadmimic.control.law import Accelerated, AtRate, Law
 from quadmimic.control.model import Design, Model, load_model
 from quadmimic.control.policy import CorrectingPolicy, DirectPolicy
 from quadmimic.control.schedule import LONGEST_PERIOD
-from quadmimic.physics.airframe import GRAVITY, Airframe, AnyAirframe
+from quadmimic.physics.airframe import GRAVITY, SHIPPED_AIRFRAMES, Airframe, AnyAirframe
 
 
 class NNControl(Controller):
@@ -35,6 +36,8 @@ class NNControl(Controller):
     ) -> None:
         if isinstance(model, Enum):  # upstream's constructors take their `DroneModel` first
             model, drone_model = "universal", model
+        if _is_an_airframe(model):
+            raise QuadmimicError("The first argument of NNControl is a model. Give an airframe as airframe=.")
         self.model = model if isinstance(model, Model) else load_model(model)
         design, output = self.model.design, checked_output(output)
         flown = _airframe_for(design, drone_model if airframe is None else airframe)
@@ -55,6 +58,13 @@ class NNControl(Controller):
 
     def for_airframe(self, airframe: AnyAirframe) -> "NNControl | None":
         return NNControl(self.model, airframe=airframe, output=self.output) if self.model.design.any_airframe else None
+
+
+def _is_an_airframe(source: Any) -> bool:
+    if not isinstance(source, str | Path):
+        return isinstance(source, Airframe)
+    is_shipped = str(source).lower() in shipped_names(SHIPPED_AIRFRAMES, ".toml") and not Path(source).is_file()
+    return is_shipped or Path(source).suffix.lower() in (".toml", ".urdf")
 
 
 def _airframe_for(design: Design, source: Any) -> AnyAirframe:

@@ -18,9 +18,6 @@ from quadmimic.physics.state import LEVELS
 
 SHIPPED_SCHEDULES = Path(__file__).parent / "schedules"
 SHORTEST_PERIOD, LONGEST_PERIOD = 0.008, 0.04  # s
-# Past these nothing was tuned, and flights begin to fail.
-LEAST_LIFT, LEAST_TILT_AUTHORITY, LEAST_YAW_AUTHORITY = 1.1, 3.0, 0.03  # × the weight, and rad/s²
-LONGEST_LAG = 0.4  # s
 
 
 class GeometricGains(NamedTuple):
@@ -97,24 +94,6 @@ class Knowledge(NamedTuple):
             xp.log(1.0 + 1.0 / xp.maximum(self.allocator.lift - 1.0, 0.25)),
             xp.log((self.falling_lag + UNSTATED_LAG) / (self.rising_lag + UNSTATED_LAG)),
         )
-
-    def check(self) -> None:
-        """Refuse a drone that the schedule does not reach."""
-        roll, pitch, yaw = self.allocator.authority
-        for value, least, problem in (
-            (self.allocator.lift, LEAST_LIFT, "its rotors lift {:.3g} times its weight"),
-            ((roll, pitch), LEAST_TILT_AUTHORITY, "its rotors can tilt it at {:.3g} rad/s²"),
-            (yaw, LEAST_YAW_AUTHORITY, "its rotors can yaw it at {:.3g} rad/s²"),
-        ):
-            if np.min(value) < least:
-                raise QuadmimicError(
-                    f"This airframe cannot be flown: {problem.format(np.min(value))}, and the least is {least:g}. "
-                    "Check its units: kg, kg·m², m, N/rpm² and N·m/rpm²."
-                )
-        if (lag := np.max((self.rising_lag, self.falling_lag))) > LONGEST_LAG:
-            raise QuadmimicError(
-                f"This airframe cannot be flown: its motors lag by {lag:g} s, and the most is {LONGEST_LAG:g} s."
-            )
 
 
 SCHEDULE_SHAPE = (len(LEVELS), len(GeometricGains._fields), 1 + len(Descriptors._fields))

@@ -47,8 +47,8 @@ class Flight:
 class Dataset:
     airframe: Airframe
     rate: int  # Hz
-    flights: Sequence[Flight]
-    splits: Sequence[str]  # one a flight
+    flights: Sequence[Flight] = field(repr=False)
+    splits: Sequence[str] = field(repr=False)  # one a flight
     provenance: dict[str, Any] = field(default_factory=dict)  # recipe, seed and flights dropped
 
     def part(self, split: str) -> list[Flight]:
@@ -61,7 +61,8 @@ class Dataset:
 
     def summary(self) -> str:
         splits = ", ".join(f"{len(self.part(split))} {split}" for split in SPLITS)
-        return f"{len(self.flights)} flights ({splits}), {sum(map(len, self.flights)):,} rows at {self.rate} Hz"
+        count = f"{len(self.flights)} flight{'s' * (len(self.flights) > 1)}"
+        return f"{count} ({splits}), {sum(map(len, self.flights)):,} rows at {self.rate} Hz"
 
     def columns(self) -> dict[str, list[str]]:
         rotors = range(len(self.airframe.rotors))

@@ -50,7 +50,7 @@ def describe_model(model: Model) -> dict[str, Table]:
     rows: list[list] = [
         ["family", design.family],
         ["airframe", f"any; by default {airframe}" if design.any_airframe else airframe],
-        ["control rate", f"{'any; by default ' * design.any_airframe}{design.rate} Hz"],
+        ["control rate", f"{'any; by default ' * corrects}{design.rate} Hz"],
         ["output", " or ".join(design.outputs) + ", as a correction to the geometric controller" * corrects],
         ["layers", ", ".join(map(_layer_name, model.layers))],
         ["parameters", f"{sum(each.size for each in arrays if each is not None):,}"],

@@ -59,7 +59,7 @@ def line_up(
     first = next(iter(rigs.values()))
     if baselines is None:
         baselines = [*stock_pids(rigs.values()), *(RIVALS if rivals else ())]
-    rival_sources = _named(baselines)
+    rival_sources = _named([] if baselines in ("none", ["none"]) else baselines)
     theirs = {name: _baseline(source, first) for name, source in rival_sources.items()}
     yours = {name: f"{name} (yours)" if name in theirs or name in stock_pids(rigs.values()) else name for name in rigs}
     rigs = {yours[name]: rig for name, rig in rigs.items()}
@@ -191,7 +191,9 @@ def make_rigs(
         if (flown, shared_rate) != (asked or load_airframe("cf2x"), rate or DEFAULT_RATE):
             each = load(name, flown, shared_rate)
         if isinstance(each, Controller) and len(each.airframe.rotors) != len(flown.rotors):
-            raise QuadmimicError(f"{name} does not have the {len(flown.rotors)} rotors of {flown.name}.")
+            raise QuadmimicError(
+                f"{name} does not have the {len(flown.rotors)} rotors of {flown.name}. `universal` flies any."
+            )
         rig = Rig(each, flown, rate or _own_rate(each) or shared_rate, simulator)
         rigs[name] = stock_pid(sources[name], rig) if _is_stock_pid(sources[name]) else rig
     return rigs

@@ -1,5 +1,6 @@
 """Flying controllers through scenarios, beside the classical baselines."""
 
+import inspect
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -38,6 +39,9 @@ def evaluate(
     `controllers` is one, a list, or a mapping from names; each is a name, a file, a model, "module:Class", or a
     class or object with the controller interface. `out` also writes the report there. `options` are `run_suite`'s.
     """
+    known = inspect.signature(run_suite).parameters
+    for name in options.keys() - known.keys():
+        raise unknown("option", name, known)
     results = run_suite(controllers, scenarios, out=out, **options)
     for note in results.lineup.notes:
         warnings.warn(note, stacklevel=2)

@@ -1,4 +1,4 @@
-"""One flight along a path: what to say of it, its log and its plot."""
+"""One flight along a path, and what to say of it."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from quadmimic.base.files import write_output
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.lineup import make_rigs, misfits
-from quadmimic.evaluation.palette import COLOURS, figure_format
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.plant import Plant
-from quadmimic.physics.state import REFERENCE_COLUMNS, STATE_COLUMNS, Reference
+from quadmimic.physics.state import Reference
 from quadmimic.simulation.flight import LOST_DISTANCE, Course, FlightRecord, fly, resting_at
 from quadmimic.simulation.trajectories import Trajectory, plan_trajectory
 
@@ -96,52 +94,3 @@ def _hint(flight: FlightRecord, trajectory: Trajectory, rig: Rig, step: int) -> 
     if (height := lately.position[2].min()) < 2 * rig.airframe.body_radius + 0.1:
         return f"The target is only {height:.2f} m up, and moves at up to {speed.max():.1f} m/s. Raise or slow it."
     return f"The target moves at up to {speed.max():.1f} m/s. Slow it, or try another controller; --plot shows more."
-
-
-def write_log(flight: FlightRecord, path: str | Path) -> None:
-    """A CSV that `quadmimic import` reads."""
-    import pandas as pd
-
-    targets = [f"target_{name}" for name in REFERENCE_COLUMNS[: flight.targets.shape[1]]]
-    names = ["t", *STATE_COLUMNS, *targets, *(f"rpm_{rotor}" for rotor in range(flight.commands.shape[1]))]
-    values = np.column_stack([flight.times, flight.states[..., 0], flight.targets[..., 0], flight.commands[..., 0]])
-    write_output(path, pd.DataFrame(values, columns=names).to_csv(index=False, float_format="%.9g"))
-
-
-def write_plot(flight: FlightRecord, title: str, path: str | Path) -> None:
-    """The path from above and, against time, the errors, height, speed, tilt and motors. It ends at a crash."""
-    from quadmimic.evaluation import plots
-
-    if crashed := flight.crashed[0]:
-        flight = flight.only(0, int(flight.crash_step[0]) + 1)
-    times, state, wanted = flight.times, flight.state, Reference.of(flight.targets.swapaxes(0, 1))
-    speed, wanted_speed = (np.linalg.norm(each.velocity, axis=0) for each in (state, wanted))
-    panels = {
-        "error (m)": (flight.distance, None),
-        "yaw error (°)": (np.degrees(flight.errors[:, 3]), None),
-        "speed (m/s)": (speed, wanted_speed),
-        "tilt (°)": (flight.tilt, None),
-        "height (m)": (state.position[2], wanted.position[2]),
-        "motors (rpm)": (flight.commands[..., 0], None),
-    }
-    with plots.figure(12, 6.2) as figure:
-        names = list(panels)
-        mosaic: Any = [["above", *pair] for pair in zip(names[::2], names[1::2], strict=True)]
-        axes = figure.subplot_mosaic(mosaic, width_ratios=(1.5, 1, 1))
-        above = axes["above"]
-        above.plot(*wanted.position[:2], **plots.TARGET, label="target")
-        above.plot(*state.position[:2], color=COLOURS[0], label="flown")
-        above.plot(*(each[0] for each in state.position[:2]), "o", color=COLOURS[2], label="start")
-        if crashed:
-            above.plot(*(each[-1] for each in state.position[:2]), "X", color=COLOURS[1], ms=10, label="crash")
-        above.set(title="from above", xlabel="x (m)", ylabel="y (m)")
-        above.set_aspect("equal", adjustable="datalim")
-        above.legend(frameon=False)
-        for name, (flown, target) in panels.items():
-            if target is not None:
-                axes[name].plot(times, target, **plots.TARGET)
-            axes[name].set_prop_cycle(color=COLOURS)
-            axes[name].plot(times, flown, lw=1.2)
-            axes[name].set(title=name, xlabel="time (s)" if name in names[-2:] else "")
-        figure.suptitle(title)
-        write_output(path, plots.saved(figure, figure_format(path)))

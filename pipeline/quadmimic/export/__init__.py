@@ -91,7 +91,7 @@ def _hover_pwm_for_glue(design: Design, format: str, given: float | None, drone:
     hover_pwm = crazyflie.find_hover_pwm(given, drone)
     if is_asked_for and drone and hover_pwm is None:
         raise QuadmimicError(
-            f"{drone.name} has no thrust map (pwm_to_rpm) for the Crazyflie's glue. Run `quadmimic identify` on logs "
-            f"with motor PWM, or give --hover-pwm. This model flies {design.airframe.name}; `universal` flies any."
+            f"This model flies {design.airframe.name}, and `universal` any. With it, --airframe is for the Crazyflie's "
+            f"glue, and {drone.name} has no thrust map (pwm_to_rpm). Run `quadmimic identify`, or give --hover-pwm."
         )
     return hover_pwm

@@ -44,7 +44,9 @@ class Airframe(Settings):
     mass: float = option(MISSING, "kg", 1e-3, 1e3)
     inertia: tuple[float, float, float] = option(MISSING, "kg·m², about body x, y and z", 1e-9, 1e4)
     rotors: tuple[tuple[float, float], ...] = option(MISSING, "m, body x and y of each", -10, 10)
-    spins: tuple[int, ...] = option(MISSING, "sign of each rotor's torque about body z", -1, 1)
+    spins: tuple[int, ...] = option(
+        MISSING, "sign of each rotor's torque about body z: 1 turns clockwise, seen from above", -1, 1
+    )
     thrust_coefficient: float = option(MISSING, "N/rpm²", 1e-14, 1)
     torque_coefficient: float = option(MISSING, "N·m/rpm²", 0, 1)
     max_rpm: float = option(MISSING, "rpm", 1, 1e6)
@@ -75,7 +77,8 @@ class Airframe(Settings):
         if self.hover_rpm >= self.max_rpm:
             raise QuadmimicError(
                 f"The airframe cannot hover: {self.mass:g} kg needs {self.hover_rpm:,.0f} rpm, "
-                f"and max_rpm is {self.max_rpm:,.0f}. Check that thrust_coefficient is in N/rpm²."
+                f"and max_rpm is {self.max_rpm:,.0f}. "
+                "Check that mass is in kg, thrust_coefficient in N/rpm² and max_rpm in rpm."
             )
         if np.linalg.matrix_rank(self.allocation, tol=1e-7) < 4:
             raise QuadmimicError(

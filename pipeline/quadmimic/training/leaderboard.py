@@ -63,7 +63,9 @@ def write_model(path: Path | None, model: Model) -> None:
         if path is not None and (present := _model_at(path)) and flies(present):
             print(f"{path} flies and its new model does not, so it stays as it was.")
             path = path.parent / FAILED_FOLDER / path.name
-        print(f"{path or 'The model'} FAILED validation: it crashed or lost its target in a small step. Train longer.")
+        is_from_logs = "imported" in model.design.provenance.get("dataset", {})
+        remedy = "Logs seldom show enough: `identify` them, and fly `universal`." if is_from_logs else "Train longer."
+        print(f"{path or 'The model'} FAILED validation: it crashed or lost its target in a small step. {remedy}")
     if path is not None:
         write_output(path, model.content)
 

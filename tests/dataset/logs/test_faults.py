@@ -8,7 +8,8 @@ import pytest
 
 from quadmimic import DSLPIDControl, QuadmimicError
 from quadmimic.dataset.logs.importing import import_logs
-from quadmimic.evaluation.viewing import fly_along, write_log
+from quadmimic.evaluation.flight_files import write_log
+from quadmimic.evaluation.viewing import fly_along
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.physics.plant import Plant
 from quadmimic.simulation.flight import Course, fly, resting_at

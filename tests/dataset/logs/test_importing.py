@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from quadmimic import QuadmimicError
 from quadmimic.control.foreign import aviary_rows
 from quadmimic.dataset.logs.importing import import_logs
-from quadmimic.evaluation.viewing import fly_along, write_log
+from quadmimic.evaluation.flight_files import write_log
+from quadmimic.evaluation.viewing import fly_along
 from quadmimic.physics.rotations import frame, to_world
 
 

@@ -68,7 +68,7 @@ def _nothing_left(refusals: list[tuple[str, QuadmimicError]]) -> QuadmimicError:
     if any(isinstance(error, NoTargets) for _, error in refusals):
         causes += (
             " Without targets, logs cannot teach a controller and serve identification only. "
-            "Run `quadmimic identify` on them, then `quadmimic dataset --airframe`."
+            "Run `quadmimic identify` on them, and fly `universal` with that airframe."
         )
     return QuadmimicError(causes if len(refusals) == 1 else f"None of the {len(refusals)} logs can be used. {causes}")
 

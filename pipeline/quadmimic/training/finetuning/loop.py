@@ -20,7 +20,7 @@ from quadmimic.training.finetuning.episodes import Episodes, Segment
 from quadmimic.training.finetuning.flights import Flight, draw_flights
 from quadmimic.training.finetuning.objective import Term
 from quadmimic.training.finetuning.rollout import Rollout
-from quadmimic.training.finetuning.settings import MAX_UPDATES, Finetuning
+from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.finetuning.students import Student
 from quadmimic.training.soap import Soap
 
@@ -37,8 +37,8 @@ Scores = dict[str, float]
 
 @dataclass(frozen=True)
 class Improvement:
-    content: bytes | None  # the new file; None where nothing beat the input
-    history: list[Scores]  # the objective's terms in validation, from the input's on
+    content: bytes | None = field(repr=False)  # the new file; None where nothing beat the input
+    history: list[Scores] = field(repr=False)  # the objective's terms in validation, from the input's on
 
     @property
     def before(self) -> Scores:
@@ -141,13 +141,13 @@ def improve(
 
     rounds = min(ROUNDS, math.ceil(student.updates / SHORTEST_ROUND))
     update = history[-1]["updates"]
-    if math.isfinite(deadline):
-        for stream in trainer.streams(VALIDATION):
-            stream.gradients(difficulty=1.0)  # compiles, so that the clock below times only learning
+    for stream in trainer.streams(VALIDATION):
+        stream.gradients(difficulty=1.0)  # compiles, so that the clock and the bar time only learning
     share_done = partial(_share_done, done, time.monotonic(), deadline, student.updates)
-    with progress(
-        total=None if student.updates == MAX_UPDATES else student.updates, initial=update, unit="update"
-    ) as bar:
+    total, unit = (
+        (max(1, round(deadline - time.monotonic())), "second") if settings.minutes else (student.updates, "update")
+    )
+    with progress(total=total, initial=round(done * total), unit=unit) as bar:
         while done < 1:
             streams, until = trainer.streams(TRAINING, update), (math.floor(done * rounds + 1e-6) + 1) / rounds
             while done < until - 1e-9:
@@ -159,7 +159,7 @@ def improve(
                     optimizer.refresh()
                 update += 1
                 done = share_done(update)
-                bar.update()
+                bar.update(round(done * total) - bar.n)
             history.append(trainer.validate(update))
             if _chosen(history) is history[-1]:
                 keep(content := student.file({"recipe": settings.as_table(), "history": history}))

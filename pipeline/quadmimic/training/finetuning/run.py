@@ -15,7 +15,8 @@ from quadmimic.control.geometric_control import GeometricControl
 from quadmimic.control.interface import checked_output
 from quadmimic.control.model import Model, load_model
 from quadmimic.control.nn_control import NNControl
-from quadmimic.control.schedule import LONGEST_PERIOD, Knowledge, schedule_toml
+from quadmimic.control.reach import check_reach
+from quadmimic.control.schedule import LONGEST_PERIOD, schedule_toml
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.recipe import load_recipe
@@ -60,7 +61,9 @@ def finetune(
     """
     began = time.monotonic()
     settings = load_recipe(recipe).finetune.overridden({"minutes": minutes, "seed": seed})
-    own_terms = {getattr(terms, "__name__", "own"): terms} if callable(terms) else dict(terms or {})
+    own_terms = {getattr(terms, "__name__", "own"): terms} if callable(terms) else terms or {}
+    if not isinstance(own_terms, Mapping) or not all(map(callable, own_terms.values())):
+        raise QuadmimicError(f"terms must be a function, or a dictionary of them by name, not {terms!r}.")
     if taken := own_terms.keys() & {"total", "updates", *settings.objective.as_table()}:
         raise QuadmimicError(f"The objective already has a term called {min(taken)!r}. Give yours another name.")
     frame = None if airframe is None else load_airframe(airframe)
@@ -82,7 +85,7 @@ def finetune(
         if own_terms:  # there is no telling whether a function is the one that an earlier run had
             shelf.folder = None
         (write_atomically if path.exists() and _is_ours(path, shelf) else write_output)(path, original)
-        trainer = loop.Trainer(student, settings, own_terms)
+        trainer = loop.Trainer(student, settings, dict(own_terms))
 
         def keep(content: bytes) -> None:
             shelf.put("written", [digest(path.read_bytes()), digest(content)])
@@ -124,7 +127,7 @@ def _checked_rate(controller: Any, settings: Finetuning, airframe: Any, rate: in
                 "positions. Fine-tune a model of the default recipe."
             )
         if settings.mount and "finetuning" not in design.provenance:
-            Knowledge.of(design.airframe).check()
+            check_reach(design.airframe)
     if not is_geometric and (output != "rpm" or settings.tasks.other_airframes):
         raise QuadmimicError("For body rates or other airframes, start from `universal` or `geometric`.")
     if settings.tasks.other_airframes and len(controller.airframe.rotors) != 4:

@@ -22,6 +22,7 @@ from quadmimic.training.identification.motors import Motors
 
 SMALL_BASE, LARGE_BASE = "cf2x", "x500"  # where the user names none: the second is for PX4 and ArduPilot
 MASS_RANGE = (1e-3, 1e3)  # kg
+FAR_MASS = 10.0  # times the base's
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,12 @@ def _hover_rpm(logs: Sequence[Log]) -> float | None:
 
 def _assumptions(base: Airframe, log: Log, assumed: bool, mass: float | None) -> list[str]:
     lines = [f"The base, for whatever the logs do not show, is {base.name}{'; --airframe names another' * assumed}."]
-    if mass is None:
+    if mass is not None:
+        doubt = f", {mass / base.mass:,.0f} times the base's. Is it in kg, and the base near?" * (
+            mass > FAR_MASS * base.mass
+        )
+        lines.append(f"Mass: {mass:g} kg, as given{doubt or '.'}")
+    else:
         lines.append(f"Not determined: the mass, as logs hold only accelerations. Kept the base's {base.mass:g} kg.")
     if log.layout is None:
         return [
