@@ -1,6 +1,6 @@
 """Times every command and public call, beside each peer that can be imported. Run it on a quiet machine.
 
-python benchmarks/speed.py [calls twin dataset commands scenarios training scale] [--checkout FOLDER]
+python benchmarks/speed.py [calls twin dataset commands logs scenarios training scale] [--checkout FOLDER]
 
 The peers are gym-pybullet-drones and crazyflow. `scale` is left out unless it is named. `--checkout` times another
 checkout of quadmimic by the same calls, and passes over those that it lacks.
@@ -19,6 +19,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ import numpy as np
 os.environ["SCIPY_ARRAY_API"] = "1"  # crazyflow needs this before SciPy is imported
 HAS_AVIARY = bool(find_spec("gym_pybullet_drones"))
 SWARMS = (10, 1000)
+SAMPLES = Path(__file__).resolve().parents[2] / "shared/samples"
 CRAZYFLOW_DRAG = (0.456, 0.456, 0.424)  # 1/s, of its cf2x_L250
 
 
@@ -89,6 +91,8 @@ def calls():
     makers = {name: partial(quadmimic.NNControl, name) for name in models()} | {"dslpid": quadmimic.DSLPIDControl}
     if "universal" in makers:
         makers["geometric"] = quadmimic.GeometricControl
+        makers["universal, by thrust and rates"] = partial(quadmimic.NNControl, output="rates")
+        makers["universal, on eight rotors"] = partial(quadmimic.NNControl, airframe="octocopter")
     for name, make in makers.items():
         single = timed(f"{name}, 1 drone", flying(make(), states[0]))
         for drones in SWARMS:
@@ -96,6 +100,12 @@ def calls():
             timed(
                 f"{name}, {drones:,} at once", seconds / drones, f"; the call costs {seconds / single:.1f} single ones"
             )
+
+    controller, timesteps = quadmimic.NNControl(), cycle(rng.normal(1 / 48, 1e-3, 97))
+    for drones, state in (("1 drone", states[0]), ("10 at once", states[:10])):
+        controller.reset()
+        seconds = quickest(lambda: controller.computeControlFromState(next(timesteps), state, target), 300)  # noqa: B023
+        timed(f"the default, {drones}, on a measured timestep", seconds / len(np.atleast_2d(state)))
 
     Path("loop.c").write_text("""#include "quadmimic.h"
         void run(void) { static quadmimic_state s; float x[13] = {0.1f, 0, 1, 0, 0, 0, 1}, t[16] = {0}, rpm[4];
@@ -198,6 +208,20 @@ def commands():
         command("fly", "geometric", "--airframe=x500", "--output=rates")
         command("export", "universal", "--format=c", "--airframe=x500", "--out=universal")
         command("evaluate", "universal")
+        command("evaluate", "universal", "--scenario=envelope", "--seeds=5", "--flights", "--figures=pdf")
+        command("export", "universal", "--format=c", "--hover-pwm=47000", "--out=crazyflie")
+        for rows in (20, 60_000):
+            times = np.arange(rows) * (0.5 if rows < 100 else 0.01)
+            points = np.column_stack([times, np.sin(times), np.cos(times), 1 + 0 * times])
+            np.savetxt(f"path{rows}.csv", points, "%.4f", ",", header="t,x,y,z", comments="")
+            command("fly", "universal", f"path{rows}.csv", "--rate=100", "--plot=path.png")
+
+
+def logs():
+    """The public samples, where they are beside the checkout."""
+    for sample in ("nanobench", "usd/log10", "ardupilot/log171.bin", "px4/sample_px4_events.ulg"):
+        if (SAMPLES / sample).exists():
+            command("identify", SAMPLES / sample, what=f"quadmimic identify {sample}")
 
 
 def scenarios():
@@ -235,7 +259,7 @@ def scale():
     command("train", what="quadmimic train on those")
 
 
-PARTS = {part.__name__: part for part in (calls, twin, dataset, commands, scenarios, training, scale)}
+PARTS = {part.__name__: part for part in (calls, twin, dataset, commands, logs, scenarios, training, scale)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -83,7 +83,7 @@ class _Writer(ABC):
         for symbol in symbols:
             if not _is_of_rows(symbol) and self.steady.issuperset(_sources(symbol)):
                 self.steady.add(symbol)
-                self.assign(self.once, symbol, self.steady_expression(symbol))
+                self.assign(self.once, symbol, self.call(symbol, self.plain_text))
         self.write([symbol for symbol in symbols if symbol not in self.steady])
 
         body = [f"{self.nest(inputs, named=False)} = nests", *self.body, f"return {self.nest(outputs, named=True)}"]
@@ -102,10 +102,14 @@ class _Writer(ABC):
         self.namespace[name := self.new_name()] = value
         return name
 
-    def text(self, operand: Any) -> str:
+    def plain_text(self, operand: Any) -> str:
         if isinstance(operand, Symbol):
             return self.names[operand]
-        return self.constant(operand) if isinstance(operand, np.ndarray) else self.literal(float(operand))
+        return self.constant(operand) if isinstance(operand, np.ndarray) else repr(float(operand))
+
+    def text(self, operand: Any) -> str:
+        """As the step's own statements read it."""
+        return self.plain_text(operand)
 
     def nest(self, nest: Any, named: bool) -> str:
         if not isinstance(nest, tuple):
@@ -116,8 +120,8 @@ class _Writer(ABC):
     def output(self, value: Any) -> str:
         return "None" if value is None else self.text(value)
 
-    def call(self, symbol: Symbol) -> str:
-        operands = list(map(self.text, symbol.operands))
+    def call(self, symbol: Symbol, text: Callable[[Any], str] | None = None) -> str:
+        operands = list(map(text or self.text, symbol.operands))
         if symbol.operation in OPERATORS:
             return f"({operands[0]} {OPERATORS[symbol.operation]} {operands[1]})"
         return f"{'row_' if symbol.size else ''}{symbol.operation}({', '.join(operands)})"
@@ -140,12 +144,6 @@ class _Writer(ABC):
         else:
             expression = self.call(symbol)
         self.assign(self.body, symbol, expression)
-
-    def literal(self, value: float) -> str:
-        return repr(value)
-
-    def steady_expression(self, symbol: Symbol) -> str:
-        return self.call(symbol)
 
     @abstractmethod
     def write_number(self, symbol: Symbol) -> None: ...
@@ -177,11 +175,14 @@ class _ArrayWriter(_Writer):
         self._buffers: dict[Symbol, str] = {}
         self._free: list[str] = []
 
-    def literal(self, value: float) -> str:
-        return self.constant(np.array(value))  # which NumPy need not convert at every call
-
-    def steady_expression(self, symbol: Symbol) -> str:
-        return f"asarray({self.call(symbol)})"
+    def text(self, operand: Any) -> str:
+        """A single number is made an array once, so that NumPy need not convert it at every call."""
+        if not isinstance(operand, Symbol | np.ndarray):
+            return self.constant(np.array(operand, float))
+        if isinstance(operand, Symbol) and operand in self.steady:
+            self.once.append(f"{(name := self.new_name())} = asarray({self.names[operand]})")
+            return name
+        return self.plain_text(operand)
 
     def output(self, value: Any) -> str:
         is_constant = value is not None and not isinstance(value, Symbol | np.ndarray)
