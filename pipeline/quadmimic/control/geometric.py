@@ -79,8 +79,8 @@ class Geometric:
     def plan(self, xp: Maths, memory: GeometricMemory, state: State, reference: Reference, dt: Number) -> Plan:
         gains, descriptors = self.schedule(xp, dt)
         axes, allocator = frame(state.quaternion), self.knowledge.allocator
-        seen, observer = observe(xp, self.knowledge, gains, memory.observer, state, dt)
         path, filtered = feedforward.complete(xp, memory.feedforward, reference, dt)
+        seen, observer = observe(xp, self.knowledge, gains, memory.observer, state, path, dt)
         lift = 1.0 + seen.disturbances.extra_lift
 
         # From the position to the force per unit mass that the rotors should give, and its change, in the body.

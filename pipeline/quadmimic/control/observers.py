@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from quadmimic.control.feedforward import Motion
 from quadmimic.control.schedule import LONGEST_PERIOD, GeometricGains, Knowledge
+from quadmimic.control.staleness import Staleness
 from quadmimic.maths import (
     ZERO,
     Maths,
@@ -52,6 +54,7 @@ class ObserverMemory(NamedTuple):
     up: Vector = ZERO
     disturbances: Disturbances = Disturbances()
     anchors: tuple[Number, ...] = (0.0,) * 4  # of the lift and the torque
+    staleness: Staleness = Staleness()
 
 
 class Observation(NamedTuple):
@@ -65,7 +68,13 @@ class Observation(NamedTuple):
 
 
 def observe(
-    xp: Maths, knowledge: Knowledge, gains: GeometricGains, memory: ObserverMemory, state: State, dt: Number
+    xp: Maths,
+    knowledge: Knowledge,
+    gains: GeometricGains,
+    memory: ObserverMemory,
+    state: State,
+    path: Motion,
+    dt: Number,
 ) -> tuple[Observation, ObserverMemory]:
     started, known, allocator = memory.started, memory.disturbances, knowledge.allocator
     period = xp.minimum(dt, LONGEST_PERIOD)  # what is learnt from one step is bounded, however late it is
@@ -74,11 +83,13 @@ def observe(
 
     # Position is the better sensor of slow motion, and velocity of quick.
     mean_velocity = scale(add(state.velocity, memory.velocity), 0.5)
-    innovation = subtract(state.position, add(memory.position, scale(mean_velocity, dt)))
+    position = add(state.position, scale(state.velocity, memory.staleness.lead(xp)))
+    innovation = subtract(position, add(memory.position, scale(mean_velocity, dt)))
     innovation = scale(limit_length(xp, innovation, MAX_INNOVATION), started)
     share = approach(xp, gains.position_observer, period)
-    position = subtract(state.position, scale(innovation, 1.0 - share))
+    position = subtract(position, scale(innovation, 1.0 - share))
     velocity = add(state.velocity, scale(innovation, gains.velocity_correction * share / period))
+    staleness = memory.staleness.learnt(xp, innovation, share / period, path, period)
 
     up = up_axis(state.quaternion)
     mean_up, thrust = scale(add(up, memory.up), 0.5), mean.thrust
@@ -110,7 +121,9 @@ def observe(
     kept = tuple(speed - 1.0 for speed in speeds)
     return (
         Observation(position, velocity, effort, known, drag, force_residual, torque_residual),
-        ObserverMemory(memory.commands, kept, 1.0, position, state.velocity, state.body_rates, up, known, anchors),
+        ObserverMemory(
+            memory.commands, kept, 1.0, position, state.velocity, state.body_rates, up, known, anchors, staleness
+        ),
     )
 
 
