@@ -48,9 +48,11 @@ def climbing(flown):
 
 @pytest.fixture(scope="module")
 def specialising():
-    """One compiled rollout, of `universal` for a drone with slow motors, with a user's own term."""
-    settings = SMALL.overridden({"learning_rate": 0.001, "ramp": 0.0})
-    student, _ = student_for(NNControl(airframe="crazyflie21"), settings, 48, "rpm")
+    """One compiled rollout, of a new network for a drone with slow motors, with a user's own term."""
+    settings = SMALL.overridden({"learning_rate": 0.001, "ramp": 0.0, "add_network": True})
+    student, _ = student_for(GeometricControl("crazyflie21"), settings, 48, "rpm")
+    last = student.variables[-2]
+    last.assign(np.random.default_rng(0).normal(0, 0.02, last.shape))  # or no gradient would pass it
     trainer, start = loop.Trainer(student, settings, {"climbing": climbing}), [x.numpy() for x in student.variables]
 
     def afresh():
@@ -71,11 +73,11 @@ def test_the_rollouts_gradients_are_its_finite_differences(specialising, monkeyp
     _, gradients = stream.rollout.learn(None, segment)
     for variable, gradient in zip(variables, gradients, strict=True):
         size, centre, totals = float(tf.norm(gradient)), variable.numpy(), []
-        for nudge in (1e-4, -1e-4):
+        for nudge in (1e-3, -1e-3):
             variable.assign(centre + nudge * gradient / size)
             totals.append(stream.rollout.fly(None, segment).total)
         variable.assign(centre)
-        assert (totals[0] - totals[1]) / 2e-4 == pytest.approx(size, rel=0.03)
+        assert (totals[0] - totals[1]) / 2e-3 == pytest.approx(size, rel=0.03)
 
 
 def test_a_network_improves_across_an_interruption_and_is_never_made_worse(specialising, tmp_path, monkeypatch):
@@ -87,7 +89,7 @@ def test_a_network_improves_across_an_interruption_and_is_never_made_worse(speci
 
     trainer = specialising()
     last = trainer.student.variables[-2]
-    last.assign(last + 0.1)  # something to unlearn
+    last.assign(last + 0.3)  # something to unlearn
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Shelf, "put", put_and_stop)
         loop.improve(trainer, Shelf(tmp_path), keep=kept.append)

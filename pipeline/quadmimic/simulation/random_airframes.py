@@ -10,7 +10,7 @@ LIFT = (1.3, 12.0)  # thrust over weight
 TILT_AUTHORITY = (10.0, 1200.0)  # rad/s²
 PITCH_SHARE, YAW_SHARE = (0.65, 1.5), (0.02, 0.8)  # of roll's authority
 RISING_LAG, LONGEST_FALLING_LAG = (0.008, 0.2), 0.3  # s
-LAG_FREE, LOPSIDED, SKEWED = 0.27, 0.45, 0.3  # shares with no stated lag, another falling one, and an uneven layout
+LAG_FREE, LOPSIDED, SKEWED = 0.27, 0.6, 0.3  # shares with no stated lag, another falling one, and an uneven layout
 # Drones that are both nimble and free of lag are a corner of those ranges, but what many simulators offer.
 NIMBLE, NIMBLE_AUTHORITY, NIMBLE_YAW_SHARE = 0.6, (150.0, 1000.0), (0.3, 0.9)
 EVEN_LAGS = 0.35  # share whose lag is drawn uniformly, as slow motors are the hardest to fly

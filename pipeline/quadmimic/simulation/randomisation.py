@@ -1,6 +1,7 @@
 """Drawing drones that differ from their airframe. The defaults are the robustness envelope."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,12 @@ import numpy as np
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
 from quadmimic.maths import Number, Rotors, Vector
+from quadmimic.maths.tracing import map_leaves
 from quadmimic.physics.airframe import GRAVITY, AnyAirframe, Uncertainty
 from quadmimic.physics.plant import Plant, Push
 
 NEAR_LAG = (0.6, 1.5)
+NOISE = np.repeat([0.002, 0.0, 0.02, 0.02], 3)  # m, rad, m/s and rad/s, as `Moment.sensor_errors`
 
 
 class Draws(NamedTuple):
@@ -31,6 +34,16 @@ class Draws(NamedTuple):
     def plant(self, airframe: AnyAirframe, floor: bool = True) -> Plant:
         names = set(self._fields) - {"wind", "noise"}
         return Plant(airframe, floor=floor, **{name: getattr(self, name) for name in names})
+
+    def undisturbed(self, which: np.ndarray) -> "Draws":
+        """With nothing that would move those drones out of a hover. Their lag, delay and inertia stay as drawn."""
+        changes = {"mass_factor": 1.0, "strengths": 1.0, "wind": 0.0, "noise": 0.0}
+        return self._replace(
+            **{
+                name: map_leaves(partial(np.where, which, value), getattr(self, name))
+                for name, value in changes.items()
+            }
+        )
 
     @property
     def push(self) -> Push:
@@ -88,7 +101,7 @@ class Envelope(Settings):
             around(lag, shortest, np.maximum(self.motor_lag, lag + known.motor_lag)),
             (rng.random(count) < self.delayed * width).astype(float),
             tuple(around(0.0, 0.0, self.wind * airframe.mass * GRAVITY) * np.array([np.cos(bearing), np.sin(bearing)])),
-            tuple(np.repeat([0.002, 0.0, 0.02, 0.02], 3)[:, None] * self.noise * width),
+            tuple(NOISE[:, None] * self.noise * width),
             weakened(self.twist),
             weakened(self.top_speed),
         )

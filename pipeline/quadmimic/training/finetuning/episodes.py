@@ -37,6 +37,7 @@ class Stakes(NamedTuple):
     steerable: Number  # from 0 to 1, as the rotors are able to hold the heading
     effort_weight: Number
     calm: Number  # 1 where there is no reason to rock
+    still: Number  # 1 where there is none to move at all
     upright: Number  # 1 where there is none to lean far
     lowest: Number  # m: the height below which the drone is sinking
     fastest: Number  # m/s: the speed, beside the target's, above which it is speeding
@@ -83,7 +84,7 @@ class Episodes:
         aircraft, mission = with_leaves(self._template, self._table)  # views, so that changes to them are kept
         state = State.of(np.where(restart, aircraft.start.flat(), 0.0 if states is None else states))
         tumbling = restart & (mission.task == UPSETS)
-        self._take_steps(mission, state, ~tumbling, difficulty)
+        self._take_steps(mission, state, ~tumbling & ~(restart & (mission.still > 0)), difficulty)
 
         due = np.arange(self._steps + 1)[:, None]  # a law of one rate acts at the first call after a command is due
         edges = (np.ceil(due * mission.call_rate) / mission.call_rate * mission.period).astype(np.float32)
@@ -141,6 +142,7 @@ class Episodes:
         for row, unit, change, along in zip(mission.goal, mission.direction, step, error, strict=True):
             row[stepping] += change[stepping]
             unit[stepping] = (along / (np.linalg.norm(error, axis=0) + 1e-9))[stepping]
+        mission.still[stepping] = 0.0
         mission.clock[stepping] = np.minimum(mission.clock[stepping], 0.0)
 
     def _as_given(self, mission: Mission, goals: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -216,6 +218,7 @@ def _stakes(
         steerable=yaw_authority / (yaw_authority + WEAK_YAW),
         effort_weight=np.where(on_path, 0.15, np.sqrt(0.2 / scale) * importance),
         calm=(mission.task == HOVERS) * np.where(rough, 3.0, 1.0),
+        still=mission.still,
         upright=~on_path & ~tumbling,
         lowest=np.where(follows, -1e3, lowest),
         fastest=np.where(tumbling, 2.0, 1.0) * CRUISE_SPEED,

@@ -13,7 +13,7 @@ from quadmimic.physics.autopilot import RateLoop
 from quadmimic.physics.state import State
 from quadmimic.simulation.flight import resting_at
 from quadmimic.simulation.random_airframes import log_uniform, random_quadrotors
-from quadmimic.simulation.randomisation import Draws, upset_starts
+from quadmimic.simulation.randomisation import NOISE, Draws, upset_starts
 from quadmimic.training.finetuning.settings import Finetuning
 
 STEPS, PATHS, UPSETS, HOVERS, VELOCITIES = TASKS = range(5)
@@ -21,10 +21,12 @@ HARMONICS, PATH_FREQUENCIES = 4, (0.1, 1.3)  # Hz
 SPARE = 0.85  # of the airframe's thrust that a task may count on
 COMMON_PERIODS = (1 / 120, 1 / 100, 1 / 100, 1 / 50, 1 / 48, 1 / 48)  # s; half the flights take one of these
 MAX_DELAY, LONG_DELAY = 4, 0.045  # control steps, and s
-NOISELESS, MAX_NOISINESS = 0.15, 2.5  # share, so that clean sensors promise nothing; and factor on the noise
+CLEAN, MAX_NOISINESS = 0.15, 2.5  # share, so that clean sensors promise nothing; and factor on the noise
+FAINT = 0.03  # × the noise, on every drone: with none, an unstable hover would stay perfect
 MAX_OFFSET = 0.09  # of the arm
 SUBSTEPS = 3  # of physics in every control period, however long
 STIFF_SHARE, STIFF_GAINS = 0.45, (30.0, 250.0)  # of autopilots' rate loops; and 1/s
+NUDGE = 0.06  # m on each axis, at most, by which a hover starts off its target
 MAX_SPIN = 7.0  # rad/s of steady yaw
 SETPOINT_PERIOD = 0.1  # s, for which a slow link holds each target
 
@@ -45,6 +47,7 @@ class Mission(NamedTuple):
     target_noise: Number  # m, on a position from which the target's velocity is differenced
     setpoint_period: Number  # s; 0 for a target that is new at every step
     drift: Number  # 1 for an estimator whose errors drift
+    still: Number  # 1 until a step, where nothing else gives the drone cause to move
     period: Number  # s
     call_rate: Number  # calls a period, where a law of one rate is called at another
     goal: tuple[Number, ...]  # x, y, z and yaw; for `VELOCITIES`, the first three are m/s
@@ -89,23 +92,28 @@ def draw_flights(
     )
     period = np.where(is_other | chance(tasks.other_rates), periods, 1 / rate)
 
-    width = chance(tasks.randomised) * difficulty
-    draws = settings.envelope.draw(rng, airframes, width, airframe.uncertainty)
-    lift, authority = knowledge.allocator.lift * draws.speed_factor**2, knowledge.allocator.authority
-    long_delay = np.minimum(np.floor(LONG_DELAY / period), MAX_DELAY)
-    drift, arm = chance(tasks.drifting) * width, np.hypot(*airframes.rotors[0])
-    noisiness = np.where(drift > 0, rng.uniform(1.0, MAX_NOISINESS, count), chance(1 - NOISELESS))
-    draws = draws._replace(
-        noise=tuple(noisiness * each for each in draws.noise),
-        mass_factor=np.minimum(draws.mass_factor, np.maximum(0.8, 0.77 * lift)),
-        delay=np.where(rng.random(count) < tasks.long_delays * width, long_delay, draws.delay),
-    )
-
     shares = np.array([tasks.steps, tasks.paths, tasks.upsets, tasks.hovers, tasks.velocities])
     task = rng.choice(TASKS, count, p=shares / shares.sum())
     rough = chance(tasks.rough_targets) & (task == HOVERS)
     noisy = rough & chance(0.6)
     held = rough & ~noisy
+
+    width = chance(tasks.randomised) * difficulty
+    still = (chance(tasks.undisturbed) | (width == 0)) & np.isin(task, (STEPS, HOVERS)) & ~rough
+    disturbed = width * ~still
+    draws = settings.envelope.draw(rng, airframes, width, airframe.uncertainty).undisturbed(still)
+    lift, authority = knowledge.allocator.lift * draws.speed_factor**2, knowledge.allocator.authority
+    long_delay = np.minimum(np.floor(LONG_DELAY / period), MAX_DELAY)
+    drift, arm = chance(tasks.drifting) * disturbed, np.hypot(*airframes.rotors[0])
+    noisiness = np.where(drift > 0, rng.uniform(1.0, MAX_NOISINESS, count), chance(1 - CLEAN))
+    draws = draws._replace(
+        noise=tuple(
+            np.maximum(noisiness * each, FAINT * usual) for each, usual in zip(draws.noise, NOISE, strict=True)
+        ),
+        mass_factor=np.minimum(draws.mass_factor, np.maximum(0.8, 0.77 * lift)),
+        delay=np.where(rng.random(count) < tasks.long_delays * width, long_delay, draws.delay),
+    )
+
     lag, tilt_authority = np.maximum(knowledge.falling_lag, draws.motor_lag) + period, np.minimum(*authority[:2])
     # A path that no controller could follow teaches nothing: thrust, torque and lag each bound it.
     by_thrust = SPARE * GRAVITY * np.sqrt((lift / draws.mass_factor) ** 2 - 1)
@@ -125,6 +133,7 @@ def draw_flights(
         target_noise=noisy * rng.uniform(0.0003, 0.0025, count),
         setpoint_period=held * SETPOINT_PERIOD,
         drift=drift,
+        still=still & ~pinned & ~spinning,
         period=period,
         call_rate=np.where(chance(tasks.uneven_calls), rng.uniform(1.0, 2.0, count) ** 1.5, 1.0),
         goal=(0.0,) * 4,
@@ -134,7 +143,7 @@ def draw_flights(
     aircraft = Aircraft(
         airframes, knowledge, draws,
         extra_drag=width * chance(tasks.draggy) * rng.uniform(-0.1, 0.45, count),
-        centre=tuple(width * chance(tasks.unbalanced) * MAX_OFFSET * arm * rng.uniform(-1, 1, (2, count))),
+        centre=tuple(disturbed * chance(tasks.unbalanced) * MAX_OFFSET * arm * rng.uniform(-1, 1, (2, count))),
         rate_loop=_draw_rate_loop(rng, airframes, draws.motor_lag, period),
         start=_draw_start(rng, mission, difficulty),
         start_speed=np.where(from_ground, 0.0, 1.0),
@@ -169,6 +178,8 @@ def _draw_start(rng: np.random.Generator, mission: Mission, difficulty: float) -
     frequency, amplitude, phase = map(np.array, mission.path)
     vx, vy, vz, yaw_rate = (amplitude * frequency * np.cos(phase)).sum(axis=0) * (rng.random(count) < 0.8)
     joined = State.of(level)._replace(velocity=(vx, vy, vz), body_rates=(0 * vx, 0 * vx, yaw_rate + mission.spin))
+    nudged = (mission.task == HOVERS) & ~mission.still & (rng.random(count) < 0.5)
+    joined = joined._replace(position=tuple(nudged * rng.uniform(-NUDGE, NUDGE, (3, count))))
     return State.of(np.where(mission.task == UPSETS, upset, joined.flat()))
 
 

@@ -57,6 +57,7 @@ def terms(weights: Objective, own: dict[str, Term], stakes: Stakes, time_weights
         "effort": stakes.effort_weight * tf.reduce_mean(_soft_abs(changes, 0.002), axis=0),
         "smoothness": tf.reduce_mean(_soft_abs(jumps, 0.005), axis=0),
         "rocking": stakes.calm * time_weights * length(TENSORS, (*state.body_rates[:2], 0.02)),
+        "stirring": stakes.still * _soft_abs(length(TENSORS, state.body_rates), 0.1),
         "swaying": tf.sign(stakes.calm) * _soft_abs(tf.nn.relu(LEVEL - up[2]), 0.002),
         "tilt": (0.1 + stakes.upright) * tf.nn.relu(UPRIGHT - up[2]),
         "sinking": _soft_abs(tf.nn.relu(stakes.lowest - state.position[2]), 0.3),

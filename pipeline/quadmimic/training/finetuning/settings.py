@@ -20,33 +20,37 @@ class Objective(Settings):
     effort: float = option(0.2, "distance of the commands from hover, as in Q")
     smoothness: float = option(0.3, "change of the commands from step to step")
     rocking: float = option(0.025, "rolling and pitching in a hover")
-    swaying: float = option(0.0, "leaning past 11° in a hover, even for a moment; it slows steps")
+    stirring: float = option(1.5, "turning at all before anything has disturbed the drone or moved its target")
+    swaying: float = option(25.0, "leaning past 11° in a hover, even for a moment")
     tilt: float = option(0.5, "leaning past 60°")
-    sinking: float = option(0.3, "dropping below both the start and the target")
+    sinking: float = option(0.8, "dropping below both the start and the target")
     speeding: float = option(0.6, "nearing a far target faster than the drone can see or stop")
     memory: float = option(0.5, "an LSTM's memory not fading by itself")
-    axes: tuple[float, float, float, float] = option((1.0, 1.0, 3.0, 16.0), "of x, y, z and yaw, in the first three")
+    axes: tuple[float, float, float, float] = option((1.2, 1.2, 5.0, 26.0), "of x, y, z and yaw, in the first three")
     heading: float = option(0.3, "of yaw's error beside the position's, where yaw did not step", 0, 1)
 
 
 @dataclass(frozen=True)
 class Tasks(Settings):
-    steps: float = option(0.38, "share of flights that take steps of every size")
-    paths: float = option(0.36, "share that follow smooth, fast paths")
-    upsets: float = option(0.08, "share that start tumbling at any attitude")
-    hovers: float = option(0.13, "share that hover")
-    velocities: float = option(0.05, "share that are given a velocity and no position")
+    steps: float = option(0.42, "share of flights that take steps of every size")
+    paths: float = option(0.33, "share that follow smooth, fast paths")
+    upsets: float = option(0.07, "share that start tumbling at any attitude")
+    hovers: float = option(0.14, "share that hover")
+    velocities: float = option(0.04, "share that are given a velocity and no position")
     path_acceleration: float = option(16.0, "m/s², about the most that a path asks for", 0, 100)
     rough_targets: float = option(0.45, "share of hovers whose target is noisy, or moves and is held at 10 Hz", 0, 1)
     pinned: float = option(0.12, "share of steps that start on the ground or in a hand", 0, 1)
     uneven_calls: float = option(0.1, "share whose controller is called at a rate that is no multiple of its own", 0, 1)
     other_rates: float = option(0.3, "share at any rate from 25 Hz, for a controller that has none of its own", 0, 1)
     other_airframes: float = option(0.0, "share on a random airframe; any above 0 makes a model for all", 0, 1)
-    randomised: float = option(0.85, "share whose drone is drawn from the envelope; the next four are of these", 0, 1)
-    long_delays: float = option(0.16, "share whose commands are up to 45 ms late", 0, 1)
+    randomised: float = option(0.85, "share whose drone is drawn from the envelope; the next five are of these", 0, 1)
+    undisturbed: float = option(
+        0.2, "share of steps and hovers with no wind or noise, and the stated mass and motors", 0, 1
+    )
+    long_delays: float = option(0.25, "share whose commands are up to 45 ms late", 0, 1)
     draggy: float = option(0.35, "share with another drag than the simulator's", 0, 1)
     unbalanced: float = option(0.25, "share whose centre of mass is off centre", 0, 1)
-    drifting: float = option(0.1, "share whose estimate of the state drifts", 0, 1)
+    drifting: float = option(0.22, "share whose estimate of the state drifts", 0, 1)
 
     def check(self) -> None:
         if self.steps + self.paths + self.upsets + self.hovers + self.velocities == 0:
