@@ -15,6 +15,7 @@ import tempfile
 import time
 import timeit
 import warnings
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -174,7 +175,8 @@ def dataset():
 
         flights, began, steps = load_dataset("dataset/flights.h5").flights, time.perf_counter(), 0
         for flight in flights[::21]:  # every flight costs the same a step, so 8 of them stand for all
-            aviary, controller = CtrlAviary(initial_xyzs=flight.targets[:1, :3], ctrl_freq=48), upstream()
+            with redirect_stdout(None):  # it prints its drone's parameters
+                aviary, controller = CtrlAviary(initial_xyzs=flight.targets[:1, :3], ctrl_freq=48), upstream()
             seen, _ = aviary.reset()
             for target in flight.targets:
                 rpm = controller.computeControlFromState(

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.control.features import Features
+from quadmimic.control.features import COMMANDS, Features
 from quadmimic.control.model import Scales
 from quadmimic.dataset.store import Dataset, Flight, from_paper_states
 from quadmimic.maths.compiled import Compiled
 from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.state import Reference
+from quadmimic.physics.state import Reference, State
 
 FLIGHTS_AT_ONCE = 256
 SMALLEST_SCALE = 1e-3  # for a feature that hardly moves in the data; in its own SI unit
@@ -90,16 +90,17 @@ def _observe(flights: Sequence[Flight], features: Features, scales: Scales, rate
     """[steps, features, flights], by the same steps that NNControl takes."""
     steps = max(map(len, flights))
     columns = max(flight.targets.shape[1] for flight in flights)
-    states, targets, commands = (np.zeros((steps, width, len(flights)), np.float32) for width in (12, columns, 4))
+    states = np.tile(np.array(State().flat())[:, None], (steps, 1, len(flights)))
+    targets, commands = (np.zeros((steps, width, len(flights)), np.float32) for width in (columns, len(COMMANDS)))
     for drone, flight in enumerate(flights):
-        states[: len(flight), :, drone] = flight.states[:, :12]
+        states[: len(flight), :, drone] = np.transpose(from_paper_states(flight.states.T).flat())
         targets[: len(flight), : flight.targets.shape[1], drone] = flight.targets
         commands[1 : len(flight), :, drone] = scales.outputs_for(flight.applied[:-1])
 
     observed, memory = np.empty((steps, len(features.names), len(flights)), np.float32), features.rest()
     compiled = Compiled(features.observe)
     for step, (state, target, last) in enumerate(zip(states, targets, commands, strict=True)):
-        nests = (memory, from_paper_states(state), Reference.of(target.astype(float)), tuple(last))
+        nests = (memory, State.of(state), Reference.of(target.astype(float)), tuple(last))
         observed[step], memory = compiled.at(len(flights), nests, 1 / rate)(*nests)
     return observed
 

@@ -1,5 +1,6 @@
 """One flight as a log or as a plot."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,11 @@ from quadmimic.simulation.flight import FlightRecord
 
 def write_log(flight: FlightRecord, path: str | Path) -> None:
     """A CSV that `quadmimic import` reads."""
-    import pandas as pd
-
     targets = [f"target_{name}" for name in REFERENCE_COLUMNS[: flight.targets.shape[1]]]
     names = ["t", *STATE_COLUMNS, *targets, *(f"rpm_{rotor}" for rotor in range(flight.commands.shape[1]))]
     values = np.column_stack([flight.times, flight.states[..., 0], flight.targets[..., 0], flight.commands[..., 0]])
-    write_output(path, pd.DataFrame(values, columns=names).to_csv(index=False, float_format="%.9g"))
+    np.savetxt(text := io.StringIO(), values, "%.9g", ",", header=",".join(names), comments="")
+    write_output(path, text.getvalue())
 
 
 def write_plot(flight: FlightRecord, title: str, path: str | Path) -> None:

@@ -26,7 +26,7 @@ CHOICES = {
     "where": "({1} if {0} else {2})",
 }
 LONGEST_EXPRESSION = 150  # characters, which keeps nesting within the parser's limit
-SHORT_ARRAYS = 64  # drones; past this, gathering operands costs more than the calls that it saves
+SHORT_ARRAYS = 400  # drones; past this, gathering operands costs more than the calls that it saves
 
 
 class Compiled:

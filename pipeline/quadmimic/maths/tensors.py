@@ -1,15 +1,15 @@
 """TensorFlow's side of `Maths`. Importing this costs seconds, so only code that trains does."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does the work, and this only prints a notice
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # several workers share one GPU
 os.environ["KERAS_BACKEND"] = "tensorflow"
-# XLA's older code generator compiles our hundreds of small kernels twice as fast. A version without it ignores this.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=1")
 
 import keras
 import tensorflow as tf
@@ -17,7 +17,17 @@ import tensorflow as tf
 from quadmimic.maths import Carried, Maths
 from quadmimic.maths.rows import Algebra
 
-__all__ = ["TENSORS", "as_tensors", "assign", "compiled", "keras", "limit_gradient", "tf", "values_of"]
+__all__ = [
+    "TENSORS",
+    "as_tensors",
+    "assign",
+    "compiled",
+    "compiling_quickly",
+    "keras",
+    "limit_gradient",
+    "tf",
+    "values_of",
+]
 
 tf.get_logger().setLevel("ERROR")
 
@@ -45,6 +55,18 @@ TENSORS = Maths(
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile with XLA. Our loops are explicit, so AutoGraph would only cost time."""
     return tf.function(function, jit_compile=True, autograph=False)
+
+
+@contextmanager
+def compiling_quickly() -> Iterator[None]:
+    """With XLA's older code generator, which takes half the time over a flight's hundreds of small kernels.
+
+    It runs Keras's LSTM at half speed, so it is for fine-tuning alone. XLA reads its flags once in a process, at its
+    first compiling, and a version without that generator ignores this one.
+    """
+    flags = os.environ.get("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=1")
+    with mock.patch.dict(os.environ, XLA_FLAGS=flags):
+        yield
 
 
 def as_tensors(structure: Any, batch: int) -> Any:

@@ -14,7 +14,7 @@ from quadmimic.base.checkpoints import Shelf
 from quadmimic.base.progress import progress
 from quadmimic.control.law import calls_a_step
 from quadmimic.control.schedule import SHORTEST_PERIOD
-from quadmimic.maths.tensors import assign, compiled, values_of
+from quadmimic.maths.tensors import assign, compiled, compiling_quickly, values_of
 from quadmimic.physics.state import STATE_SIZE
 from quadmimic.training.finetuning.episodes import Episodes, Segment
 from quadmimic.training.finetuning.flights import Flight, draw_flights
@@ -111,6 +111,7 @@ class Trainer:
         return Episodes(draw, settings.batch, steps, (settings.seed, *seed))
 
 
+@compiling_quickly()
 def improve(
     trainer: Trainer,
     shelf: Shelf | None = None,
