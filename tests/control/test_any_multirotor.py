@@ -9,9 +9,12 @@ from numpy.testing import assert_allclose
 
 from quadmimic import DSLPIDControl, GeometricControl, NNControl, QuadmimicError
 from quadmimic.control.catalogue import load_controller
+from quadmimic.evaluation.scenario import Rig
+from quadmimic.evaluation.scenarios.paths import fly_lemniscates
 from quadmimic.maths import FLOATS
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import Airframes, load_airframe
+from quadmimic.physics.allocation import Allocator
 from quadmimic.physics.autopilot import RateLoop
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.rotations import frame, to_world, up_axis
@@ -202,3 +205,11 @@ def test_no_error_gives_exactly_hover_on_any_airframe(hover):
         for _ in range(200):
             rpm = controller.computeControlFromState(0.01, hover, hover[:3])[0]
         assert_allclose(rpm, controller.airframe.hover_rpm, rtol=1e-6)
+
+
+def test_universal_tracks_over_a_stiff_rate_loop_that_has_no_limits():
+    controller = NNControl(airframe="crazyflie_brushless", output="rates")
+    airframe = replace(controller.airframe, motor_lag=0.07, falling_lag=0.0)
+    loop = RateLoop(Allocator.of(airframe), (200.0,) * 3, integral_rate=0.0, derivative_time=0.0, boldness=5.0)
+    rig = Rig(controller.for_airframe(airframe), airframe, 100, "twin")
+    assert fly_lemniscates(rig, (0.2,), Plant(airframe, rate_loop=loop)).scores["0.2Hz"]["RMSE"] < 0.015

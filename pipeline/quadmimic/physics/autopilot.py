@@ -26,6 +26,7 @@ class RateLoop(NamedTuple):
     gain: Vector  # 1/s
     integral_rate: Number = 1.3  # 1/s; this and the next are the ratios of PX4's default gains
     derivative_time: Number = 0.02  # s
+    boldness: Number = 1.0  # on the most that it takes for turning; a simulator's loop may have no limit
 
     @classmethod
     def for_airframe(cls, airframe: AnyAirframe) -> "RateLoop":
@@ -43,6 +44,8 @@ class RateLoop(NamedTuple):
         integral = clamp(xp, integral, scale(allocator.authority, INTEGRAL_SHARE))
         damping = multiply(self.gain, scale(subtract(rates, memory.rates), self.derivative_time / dt))
         # As autopilots do, it takes no more for turning than the thrust to spare can give.
-        limits = scale(multiply(allocator.authority, TURNING_SHARE), xp.minimum(1.0, allocator.lift / 2))
+        limits = scale(
+            multiply(allocator.authority, TURNING_SHARE), self.boldness * xp.minimum(1.0, allocator.lift / 2)
+        )
         turning = clamp(xp, subtract(add(wanted, integral), damping), limits)
         return RateLoopMemory(rates, allocator.rpm(allocator.allocate(xp, Effort(command.thrust, turning))), integral)

@@ -27,6 +27,8 @@ MAX_OFFSET = 0.09  # of the arm
 SUBSTEPS = 3  # of physics in every control period, however long
 STIFF_SHARE, STIFF_GAINS = 0.45, (30.0, 250.0)  # of autopilots' rate loops; and 1/s
 NUDGE = 0.06  # m on each axis, at most, by which a hover starts off its target
+BARE_SHARE, BARE_GAINS = 0.2, (80.0, 250.0)  # likewise, of simulators' plain P loops, which saturate the rotors
+NO_LIMIT = 5.0  # as a `RateLoop.boldness`
 MAX_SPIN = 7.0  # rad/s of steady yaw
 SETPOINT_PERIOD = 0.1  # s, for which a slow link holds each target
 
@@ -185,16 +187,21 @@ def _draw_start(rng: np.random.Generator, mission: Mission, difficulty: float) -
 
 def _draw_rate_loop(
     rng: np.random.Generator, airframes: Airframes, lag: np.ndarray, period: np.ndarray
-) -> tuple[Vector, Number, Number]:
+) -> tuple[Vector, Number, Number, Number]:
     """P, PI and PID loops: around one that suits the airframe, or as stiff as some simulators' and firmware's are."""
     count, dt = len(lag), period / SUBSTEPS
     suited = np.clip(RateLoop.for_airframe(airframes).gain[0] * log_uniform(rng, (0.55, 1.7), count), 6.0, 40.0)
     gain = np.where(rng.random(count) < STIFF_SHARE, log_uniform(rng, STIFF_GAINS, count), suited)
+    bare = (rng.random(count) < BARE_SHARE) & (lag > period)
+    gain = np.where(bare, rng.uniform(*BARE_GAINS, count), gain)
     # The loop runs at the physics rate, which is coarse here, and must be stable by itself.
     gain = np.minimum(gain, 0.8 / dt * np.maximum(1, 0.15 * lag / dt))
     derivative_time = np.minimum(rng.uniform(0.0, 0.022, count), 0.6 * np.maximum(1, 0.5 * lag / dt) / gain)
+    derivative_time *= (rng.random(count) < 0.55) * (gain * dt < 0.5 + lag / dt)
+    delay = rng.uniform(0.0, 0.3, count) / gain  # s; it acts as a negative derivative
     return (
-        scale((1.0, 1.0, rng.uniform(0.35, 1.0, count)), gain),
-        (rng.random(count) < 0.65) * rng.uniform(0.3, 3.0, count),
-        (rng.random(count) < 0.55) * derivative_time * (gain * dt < 0.5 + lag / dt),
+        scale((1.0, 1.0, np.where(bare, 1.0, rng.uniform(0.35, 1.0, count))), gain),
+        ((rng.random(count) < 0.65) & ~bare) * rng.uniform(0.3, 3.0, count),
+        np.where(bare, -delay, derivative_time),
+        np.where(bare, NO_LIMIT, 1.0),
     )
