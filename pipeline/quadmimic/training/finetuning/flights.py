@@ -26,9 +26,9 @@ FAINT = 0.03  # × the noise, on every drone: with none, an unstable hover would
 MAX_OFFSET = 0.09  # of the arm
 SUBSTEPS = 3  # of physics in every control period, however long
 STIFF_SHARE, STIFF_GAINS = 0.45, (30.0, 250.0)  # of autopilots' rate loops; and 1/s
-NUDGE = 0.06  # m on each axis, at most, by which a hover starts off its target
 BARE_SHARE, BARE_GAINS = 0.2, (80.0, 250.0)  # likewise, of simulators' plain P loops, which saturate the rotors
 NO_LIMIT = 5.0  # as a `RateLoop.boldness`
+NUDGE = 0.06  # m on each axis, at most, by which a hover starts off its target
 MAX_SPIN = 7.0  # rad/s of steady yaw
 SETPOINT_PERIOD = 0.1  # s, for which a slow link holds each target
 

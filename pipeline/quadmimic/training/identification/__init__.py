@@ -108,13 +108,13 @@ def _hover_rpm(logs: Sequence[Log]) -> float | None:
 
 def _assumptions(base: Airframe, log: Log, assumed: bool, mass: float | None) -> list[str]:
     lines = [f"The base, for whatever the logs do not show, is {base.name}{'; --airframe names another' * assumed}."]
-    if mass is not None:
-        doubt = f", {mass / base.mass:,.0f} times the base's. Is it in kg, and the base near?" * (
-            mass > FAR_MASS * base.mass
-        )
-        lines.append(f"Mass: {mass:g} kg, as given{doubt or '.'}")
-    else:
+    if mass is None:
         lines.append(f"Not determined: the mass, as logs hold only accelerations. Kept the base's {base.mass:g} kg.")
+    elif mass > FAR_MASS * base.mass:
+        times = mass / base.mass
+        lines.append(f"Mass: {mass:g} kg, as given, {times:,.0f} times the base's. Is it in kg, and the base near?")
+    else:
+        lines.append(f"Mass: {mass:g} kg, as given.")
     if log.layout is None:
         return [
             *lines,
