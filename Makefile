@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# uv finds or fetches the Python of .python-version. Where there is no uv, any python3 installs one in .tools.
+UV ?= $(or $(shell command -v uv),.tools/bin/uv)
+INSTALL = $(UV) pip install --quiet --python .venv
 BIN := .venv/bin
 QUADMIMIC := $(BIN)/quadmimic
 READY := .venv/ready
@@ -6,7 +8,7 @@ MODEL ?= architectures/best.h5
 MODELS ?= $(wildcard $(patsubst %,architectures/%.h5,finetuned best ann ann_feedback lstm lstmcnn clstm))
 SEEDED := $(if $(SEED),--seed $(SEED))
 
-.PHONY: all setup dataset tune evaluate finetune demo test lint bench help
+.PHONY: all setup lock dataset tune evaluate finetune demo test lint bench help
 .NOTPARALLEL:
 
 all: dataset tune finetune  ## dataset, tune, finetune and evaluate (the default); takes RECIPE=smoke and SEED=1
@@ -14,12 +16,24 @@ all: dataset tune finetune  ## dataset, tune, finetune and evaluate (the default
 
 setup: $(READY)  ## create .venv with the pinned dependencies
 
-$(READY): requirements.lock pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "quadmimic needs Python 3.11 or newer: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.lock
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
-	touch $@
+.tools/bin/uv:
+	@python3 -m venv .tools && .tools/bin/python -m pip install --quiet uv || { \
+	  echo "Could not install uv with python3. Install it from docs.astral.sh/uv, and run make again." >&2; exit 1; }
+
+$(READY): requirements.lock pyproject.toml .python-version | $(filter .tools/%,$(UV))
+	@$(UV) venv --quiet --clear $(if $(PYTHON),--python $(PYTHON)) .venv || { \
+	  echo "quadmimic needs Python $$(cat .python-version). Install it, or name it: make PYTHON=/path/to/python" >&2; exit 1; }
+	@# pybullet has no wheel for this Python. uv keeps the one that it compiles, for every clone on the machine.
+	@$(INSTALL) --no-build $$(grep ^pybullet== requirements.lock) 2>/dev/null || { \
+	  command -v $(firstword $(CXX)) >/dev/null || { \
+	    echo "pybullet must be compiled, and there is no C++ compiler. Install g++ or clang++." >&2; exit 1; }; \
+	  echo "Compiling pybullet, once on this machine. It takes about six minutes."; }
+	$(INSTALL) --requirement requirements.lock
+	$(INSTALL) --no-deps --editable .
+	@touch $@
+
+lock: | $(filter .tools/%,$(UV))  ## pin the latest release of each dependency in requirements.lock
+	$(UV) pip compile --quiet --universal --all-extras --upgrade --no-header --no-annotate pyproject.toml -o requirements.lock
 
 dataset: $(READY)  ## fly the PID and write dataset/flights.h5
 	$(QUADMIMIC) dataset --recipe $(or $(RECIPE),dataset/recipe.toml) $(SEEDED)
