@@ -15,15 +15,15 @@ import pandas as pd
 
 from quadmimic import GeometricControl, NNControl
 from quadmimic.control.conventions import Conventions
-from quadmimic.dataset.logs.cleaning import Purpose, read_flights
+from quadmimic.identification.from_logs import assumed_motors, identify_logs
+from quadmimic.identification.motion import motions_of
+from quadmimic.identification.thrust import fit_thrust
+from quadmimic.logs.cleaning import Purpose, read_flights
+from quadmimic.paths import load_trajectory
 from quadmimic.physics.airframe import GRAVITY, load_airframe
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.rotations import frame, spin, to_body
 from quadmimic.simulation.flight import Course, fly, resting_at
-from quadmimic.simulation.trajectories import load_trajectory
-from quadmimic.training.identification import assumed_motors, identify_logs
-from quadmimic.training.identification.motion import motions_of
-from quadmimic.training.identification.thrust import fit_thrust
 
 FLEET = (
     "cf2x", "cf2p", "crazyflie21", "crazyflie_brushless", "hummingbird", "arpl_racer", "x500", "firefly", "f550",

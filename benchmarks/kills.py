@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from quadmimic.control.model import load_model
+from quadmimic.control.neural.model import load_model
 from quadmimic.dataset import load_dataset
 from quadmimic.rl.policy import load_policy
 from quadmimic.rl.tasks import TASKS

@@ -16,10 +16,10 @@ from examples.mpc_teacher import MPC, TUNED, Weights
 
 from quadmimic.control.catalogue import load_controller
 from quadmimic.evaluation import metrics
+from quadmimic.paths.signals import with_derivatives
 from quadmimic.physics.airframe import Airframe, load_airframe
 from quadmimic.physics.plant import Plant
 from quadmimic.simulation.flight import Course, fly, resting_at
-from quadmimic.simulation.signals import with_derivatives
 
 SEED, HEIGHT = 7919, 2.0
 AXES = np.array([0, 1, 0, 2, 2, 3, 3, 0, 2])

@@ -15,10 +15,10 @@ import numpy as np
 from quadmimic import collect, evaluate, train
 from quadmimic.control.catalogue import load_controller
 from quadmimic.control.foreign import aviary_rows
+from quadmimic.paths import signals
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.state import State
-from quadmimic.simulation import signals
 from quadmimic.simulation.flight import Course, fly, resting_at
 
 TEACHERS = {"mpc": "examples.mpc_teacher:MPC", "geometric": "geometric"}

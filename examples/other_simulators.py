@@ -14,7 +14,7 @@ from itertools import product
 import numpy as np
 
 from quadmimic import GeometricControl, NNControl, check_simulator
-from quadmimic.simulation.signals import lemniscate
+from quadmimic.paths.signals import lemniscate
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # crazyflow needs this before RotorPy imports SciPy
 RATE, HEIGHT, FREQUENCY = 100, 50.0, 0.2  # Hz, m and Hz

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from quadmimic.cli.main import main
-from quadmimic.control.model import Design, Scales, load_model
+from quadmimic.control.neural.model import Design, Scales, load_model
 from quadmimic.dataset.collect import collect
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.training.recipe import load_recipe

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import pandas as pd
 import pytest
 
-from quadmimic.control.model import load_model
+from quadmimic.control.neural.model import load_model
 
 
 def final_error(root, name, capsys):

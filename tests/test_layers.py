@@ -9,8 +9,8 @@ import pytest
 import quadmimic
 
 LAYERS = (
-    ["base"], ["maths"], ["physics"], ["control"], ["simulation"], ["dataset"], ["architectures"], ["evaluation"],
-    ["training"], ["rl", "export"], ["cli"],
+    ["base"], ["maths"], ["physics"], ["paths"], ["control"], ["simulation"], ["logs"], ["identification"],
+    ["dataset"], ["architectures"], ["evaluation"], ["training"], ["rl", "export"], ["cli"],
 )  # fmt: skip
 LEVELS = {package: level for level, packages in enumerate(LAYERS) for package in packages}
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from quadmimic.maths import FLOATS
+from quadmimic.paths.signals import with_derivatives
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.rotations import from_euler
 from quadmimic.simulation.flight import Course, fly, resting_at
-from quadmimic.simulation.signals import with_derivatives
 
 pytest.importorskip("casadi")
 RATE = 48

@@ -5,10 +5,10 @@ from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.conventions import Conventions
-from quadmimic.control.dslpid_control import DSLPIDControl
-from quadmimic.control.geometric_control import GeometricControl
-from quadmimic.control.nn_control import NNControl
-from quadmimic.simulation.check import check_simulator
+from quadmimic.control.geometric.controller import GeometricControl
+from quadmimic.control.neural.controller import NNControl
+from quadmimic.control.pid.controller import DSLPIDControl
+from quadmimic.identification.simulator.check import check_simulator
 
 # These are imported on first use, so that flying needs NumPy and h5py alone.
 _HOMES = {

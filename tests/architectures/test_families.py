@@ -8,8 +8,8 @@ from quadmimic import NNControl, QuadmimicError
 from quadmimic.architectures import keras_models
 from quadmimic.architectures.padding import Padding
 from quadmimic.architectures.shapes import ACTIVATIONS, FAMILIES, Network, Space
-from quadmimic.control.features import Features
 from quadmimic.control.foreign import aviary_rows
+from quadmimic.control.neural.features import Features
 from quadmimic.dataset.store import from_paper_states
 from quadmimic.dataset.windows import make_examples
 from quadmimic.training.recipe import load_recipe

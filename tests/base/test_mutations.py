@@ -6,11 +6,11 @@ import pytest
 from quadmimic import NNControl, QuadmimicError
 from quadmimic.base.recipes import NAMED_RECIPES
 from quadmimic.dataset import load_dataset
-from quadmimic.dataset.logs.importing import import_logs
+from quadmimic.dataset.importing import import_logs
 from quadmimic.evaluation.flight_files import write_log
 from quadmimic.evaluation.viewing import fly_along
+from quadmimic.paths import load_trajectory
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES, load_airframe
-from quadmimic.simulation.trajectories import load_trajectory
 from quadmimic.training.recipe import load_recipe
 
 

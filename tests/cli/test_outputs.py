@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from quadmimic.base.recipes import NAMED_RECIPES
-from quadmimic.control.model import load_model
+from quadmimic.control.neural.model import load_model
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from quadmimic import DSLPIDControl, GeometricControl, NNControl, QuadmimicError
 from quadmimic.control.catalogue import load_controller
-from quadmimic.control.model import SHIPPED_MODELS
-from quadmimic.control.schedule import SHIPPED_SCHEDULES, load_schedule, schedule_toml
+from quadmimic.control.geometric.schedule import SHIPPED_SCHEDULES, load_schedule, schedule_toml
+from quadmimic.control.neural.model import SHIPPED_MODELS
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.evaluation.scenarios import paths
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES, load_airframe

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from quadmimic import DSLPIDControl, GeometricControl, QuadmimicError, train
-from quadmimic.control.features import PAPER_STATES, Features
+from quadmimic.control.neural.features import PAPER_STATES, Features
 from quadmimic.dataset import collect as collecting
 from quadmimic.dataset import load_dataset, read_frame
 from quadmimic.dataset.collect import collect
@@ -14,8 +14,8 @@ from quadmimic.dataset.courses import plan_flights
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import split_flights
 from quadmimic.dataset.windows import Examples, prepare
+from quadmimic.paths.signals import FAMILIES
 from quadmimic.physics.state import Reference
-from quadmimic.simulation.signals import FAMILIES
 
 SHORT = DatasetSettings(flights=6, durations=(3.0,), duration_shares=(1.0,))
 

@@ -1,7 +1,7 @@
 import pytest
 
 from quadmimic import DSLPIDControl, NNControl, QuadmimicError
-from quadmimic.control.model import load_model
+from quadmimic.control.neural.model import load_model
 from quadmimic.evaluation.lineup import line_up
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from quadmimic import DSLPIDControl, evaluate
-from quadmimic.control.model import load_model
+from quadmimic.control.neural.model import load_model
 from quadmimic.evaluation import suite, verdict
 from quadmimic.evaluation.intervals import over_seeds
 from quadmimic.evaluation.lineup import line_up

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from quadmimic.control.model import load_model
+from quadmimic.control.neural.model import load_model
 from quadmimic.export import export
 
 FIRMWARE = Path(__file__).parent / "firmware"

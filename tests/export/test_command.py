@@ -6,8 +6,8 @@ import pytest
 
 from quadmimic import QuadmimicError
 from quadmimic.architectures.shapes import Network
-from quadmimic.control.features import Features
-from quadmimic.control.model import SHIPPED_MODELS, load_model
+from quadmimic.control.neural.features import Features
+from quadmimic.control.neural.model import SHIPPED_MODELS, load_model
 from quadmimic.export import export
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES, load_airframe
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from quadmimic.control.model import load_model
+from quadmimic.control.neural.model import load_model
 
 HERE = Path(__file__).parent / "cortex_m4"
 # What crazyflie-firmware 2026.08 gives the compiler, less its paths, names and debugging options.

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 from quadmimic import Conventions, NNControl
 from quadmimic.architectures.shapes import FAMILIES, Network
-from quadmimic.control.features import Features
-from quadmimic.control.model import load_model
+from quadmimic.control.neural.features import Features
+from quadmimic.control.neural.model import load_model
 from quadmimic.export import export
 from quadmimic.export.c import record
 from quadmimic.export.graph import trace

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 from quadmimic import DSLPIDControl, GeometricControl, NNControl, QuadmimicError, finetune
 from quadmimic.architectures.shapes import FAMILIES, Network
 from quadmimic.base.checkpoints import Shelf
-from quadmimic.control.features import Features
-from quadmimic.control.model import load_model
+from quadmimic.control.neural.features import Features
+from quadmimic.control.neural.model import load_model
 from quadmimic.maths.tensors import tf
 from quadmimic.training.finetuning import loop, rollout
 from quadmimic.training.finetuning.direct_student import DirectStudent

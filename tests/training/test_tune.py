@@ -17,7 +17,7 @@ from quadmimic import NNControl, evaluate
 from quadmimic.architectures.shapes import FAMILIES, Network
 from quadmimic.base.checkpoints import Shelf
 from quadmimic.base.files import write_atomically
-from quadmimic.control.model import load_model
+from quadmimic.control.neural.model import load_model
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.training import hyperband, jobs, schedule, selection

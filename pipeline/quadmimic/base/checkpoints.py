@@ -47,7 +47,7 @@ class Shelf:
             with np.load(self.folder / f"{name}.npz") as stored:
                 record, *arrays = stored.values()
             return json.loads(str(record)), arrays
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        except OSError, ValueError, EOFError, zipfile.BadZipFile:
             return None
 
 

@@ -146,7 +146,7 @@ def _keep(path: Path) -> None:
 def _unchanged_report_files(folder: Path) -> set[Path]:
     try:
         index = dict(json.loads((folder / REPORT_INDEX).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return set()
     inside = {
         folder / name: its for name, its in index.items() if _followed(folder) in _followed(folder / name).parents

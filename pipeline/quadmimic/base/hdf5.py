@@ -87,7 +87,7 @@ def kind_of(path: Path) -> str | None:
     try:
         with h5py.File(path, "r") as file:
             return str(np.asarray(file["quadmimic"].attrs["kind"], str))
-    except (OSError, LookupError, TypeError, RuntimeError):
+    except OSError, LookupError, TypeError, RuntimeError:
         return None
 
 

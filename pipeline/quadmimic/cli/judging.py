@@ -18,10 +18,10 @@ from quadmimic.cli.options import (
     command,
 )
 from quadmimic.control.catalogue import CLASSICAL
-from quadmimic.control.model import SHIPPED_MODELS
+from quadmimic.control.neural.model import SHIPPED_MODELS
 from quadmimic.evaluation.lineup import RIVALS
 from quadmimic.evaluation.palette import FIGURE_SUFFIXES
-from quadmimic.simulation.trajectories import NAMES
+from quadmimic.paths import NAMES
 
 CONTROLLER = (
     f"a .h5, a gains file, package.module:Class, or {', '.join([*shipped_names(SHIPPED_MODELS, '.h5'), *CLASSICAL])}"

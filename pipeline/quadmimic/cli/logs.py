@@ -36,7 +36,7 @@ def _log_command(parser: ArgumentParser, out: Path, meaning: str) -> ArgumentPar
 
 def import_(options: Namespace) -> None:
     """Make a dataset from flight logs."""
-    from quadmimic.dataset.logs.importing import import_logs
+    from quadmimic.dataset.importing import import_logs
 
     check_output(options.out, _inputs(options), HDF5)
     made = import_logs(options.files, options.airframe, options.rate, options.map, options.seed, say=print)
@@ -47,7 +47,7 @@ def import_(options: Namespace) -> None:
 def identify(options: Namespace) -> None:
     """Fit an airframe file to flight logs."""
     from quadmimic.evaluation.palette import FIGURE_SUFFIXES
-    from quadmimic.training.identification import identify_logs
+    from quadmimic.identification.from_logs import identify_logs
 
     inputs = _inputs(options)
     out = check_output(options.out, inputs, TOML)
@@ -61,6 +61,6 @@ def identify(options: Namespace) -> None:
 
 
 def _inputs(options: Namespace) -> list[object]:
-    from quadmimic.dataset.logs.formats import files_in
+    from quadmimic.logs.formats import files_in
 
     return [*files_in(options.files), options.map, options.airframe]

@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     except OSError as error:
         return _fail(f"{error}. {AGAIN}", MISTAKE)
-    except (BrokenExecutor, MemoryError):
+    except BrokenExecutor, MemoryError:
         return _fail(f"Memory ran out, or a worker was killed. Try fewer workers. {AGAIN}", FAILURE)
     except KeyboardInterrupt:
         return _fail(f"Interrupted. {AGAIN}", INTERRUPTED)

@@ -23,7 +23,7 @@ def checked_timestep(dt: Any) -> float:
     try:
         if 0 < (seconds := float(dt)) < MAX_MAGNITUDE:
             return seconds
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise QuadmimicError(f"control_timestep must be a positive number of seconds, not {dt!r}.")
 
@@ -42,7 +42,7 @@ def one_drone(given: tuple) -> Sequence | None:
             + m * m + n * n + o * o + p * p + q * q + r * r + s * s + t * t + u * u + v * v + turn
             + ax * ax + ay * ay + az * az + jx * jx + jy * jy + jz * jz
         )  # fmt: skip
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return vectors if type(size) is float and size < MAX_MAGNITUDE**2 and turn > LEAST_TURN else None
 
@@ -73,7 +73,7 @@ def many_drones(given: tuple) -> tuple[Any, tuple]:
 def as_array(name: str, given: Any, size: int, other_size: int | None = None) -> np.ndarray:
     try:
         array = np.asarray(given, dtype=float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         _refuse_shape(name, size, "a ragged or non-numeric value")
     if array.ndim not in (1, 2) or array.shape[-1] not in (size, other_size):
         _refuse_shape(name, size, str(array.shape))

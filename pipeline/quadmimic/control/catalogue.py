@@ -9,12 +9,12 @@ from typing import Any
 
 from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.recipes import read_toml, shipped_names
-from quadmimic.control.dslpid_control import SHIPPED_GAINS, DSLPIDControl
 from quadmimic.control.foreign import blamed_on
-from quadmimic.control.geometric_control import GeometricControl
-from quadmimic.control.model import SHIPPED_MODELS, Model, load_model
-from quadmimic.control.nn_control import NNControl
-from quadmimic.control.smooth_teacher import SmoothTeacher
+from quadmimic.control.geometric.controller import GeometricControl
+from quadmimic.control.neural.controller import NNControl
+from quadmimic.control.neural.model import SHIPPED_MODELS, Model, load_model
+from quadmimic.control.pid.controller import SHIPPED_GAINS, DSLPIDControl
+from quadmimic.control.pid.smooth_teacher import SmoothTeacher
 from quadmimic.control.tracking import Limits
 from quadmimic.physics.airframe import UPSTREAM_NAMES, Airframe, load_airframe
 

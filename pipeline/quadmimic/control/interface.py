@@ -83,7 +83,7 @@ class Controller:
         self._memory = self._runner.rest()
         self.control_counter = 0
 
-    def for_airframe(self, airframe: AnyAirframe) -> "Controller | None":
+    def for_airframe(self, airframe: AnyAirframe) -> Controller | None:
         """The same controller told of another airframe; None if it flies only its own."""
         return None
 

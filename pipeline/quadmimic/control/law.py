@@ -61,7 +61,7 @@ class Accelerated:
     def _step_alone(self, memory: Any, state: State, reference: Reference, dt: float) -> tuple[Command, Any]:
         try:
             return self.step(FLOATS, memory, state, reference, dt)
-        except (ArithmeticError, ValueError):  # floats raise where arrays give NaN, and one drone must not stop all
+        except ArithmeticError, ValueError:  # floats raise where arrays give NaN, and one drone must not stop all
             command, _ = self.step(FLOATS, None, State(), Reference(), dt)
             return map_leaves(lambda _: math.nan, command), memory
 

@@ -14,10 +14,10 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.executors import executor
 from quadmimic.base.progress import progress
 from quadmimic.control.catalogue import load_teacher
-from quadmimic.control.dslpid_control import DSLPIDControl
 from quadmimic.control.foreign import AnyController, takes
 from quadmimic.control.interface import Controller
-from quadmimic.control.smooth_teacher import SmoothTeacher
+from quadmimic.control.pid.controller import DSLPIDControl
+from quadmimic.control.pid.smooth_teacher import SmoothTeacher
 from quadmimic.control.tracking import Limits
 from quadmimic.dataset.courses import Plan, build_course, plan_flights
 from quadmimic.dataset.settings import DatasetSettings

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from quadmimic.dataset.settings import DatasetSettings
+from quadmimic.paths import signals
 from quadmimic.physics.airframe import GRAVITY, Airframe
 from quadmimic.physics.allocation import Allocator
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.state import REFERENCE_COLUMNS, Reference
-from quadmimic.simulation import disturbances, signals
+from quadmimic.simulation import disturbances
 from quadmimic.simulation.flight import Course, resting_at
 
 HEIGHT = 1.0  # m, the paper's operating point

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
 from quadmimic.dataset.store import MAX_ROWS
-from quadmimic.simulation.signals import FAMILIES
+from quadmimic.paths.signals import FAMILIES
 from quadmimic.simulation.simulators import SIMULATORS
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import digest, write_output
 from quadmimic.base.hdf5 import read_array, read_header, reading_hdf5, write_array, writing_hdf5
-from quadmimic.control.features import PAPER_STATES, TARGETS
+from quadmimic.control.neural.features import PAPER_STATES, TARGETS
 from quadmimic.maths import ARRAYS
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.rotations import euler_angles, frame, from_euler
@@ -86,7 +86,7 @@ class Dataset:
                 write_array(file, name, values, columns=columns)
         write_output(path, buffer.getvalue())
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         import pandas as pd
 
         lengths = [len(flight) for flight in self.flights]
@@ -122,7 +122,7 @@ def load_dataset(path: str | Path) -> Dataset:
         return Dataset(airframe, rate, flights, header["splits"], dict(header["provenance"]))
 
 
-def read_frame(path: str | Path) -> "pd.DataFrame":
+def read_frame(path: str | Path) -> pd.DataFrame:
     """A dataset file as one pandas frame, with a row for each control step."""
     return load_dataset(path).frame()
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.control.features import COMMANDS, Features
-from quadmimic.control.model import Scales
+from quadmimic.control.neural.features import COMMANDS, Features
+from quadmimic.control.neural.model import Scales
 from quadmimic.dataset.store import Dataset, Flight, from_paper_states
 from quadmimic.maths.compiled import Compiled
 from quadmimic.physics.airframe import Airframe
@@ -40,7 +40,7 @@ class Examples:
         rows = starts[:, None] + np.arange(steps)
         return self.inputs[rows], self.outputs[rows]
 
-    def joined(self, other: "Examples") -> "Examples":
+    def joined(self, other: Examples) -> Examples:
         return Examples(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def save(self, folder: Path) -> None:
@@ -49,7 +49,7 @@ class Examples:
             np.save(folder / f"{name}.npy", values)
 
     @classmethod
-    def mapped(cls, folder: Path) -> "Examples":
+    def mapped(cls, folder: Path) -> Examples:
         """Mapped from disk, so that the workers of one machine share one copy."""
         return cls(*(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in cls.__annotations__))
 

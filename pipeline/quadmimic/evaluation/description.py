@@ -7,13 +7,13 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.hdf5 import kind_of
-from quadmimic.control.model import Model, load_model
-from quadmimic.control.network import Convolution, Lstm
+from quadmimic.control.neural.model import Model, load_model
+from quadmimic.control.neural.network import Convolution, Lstm
 from quadmimic.dataset.store import SPLITS, Dataset, load_dataset
 from quadmimic.evaluation.origins import Origin
 from quadmimic.evaluation.tables import Cell, Table, cell
+from quadmimic.paths.signals import FAMILIES
 from quadmimic.simulation.flight import AXES
-from quadmimic.simulation.signals import FAMILIES
 
 
 def _table(header: list[str], rows: list[list], labels: int = 1) -> Table:
@@ -103,15 +103,13 @@ def coverage_plot(dataset: Dataset, format: str = "png") -> bytes:
     """How often each pair of values was flown, as in the paper's Figure 9."""
     from matplotlib.colors import LogNorm
 
-    from quadmimic.evaluation import plots
-
     states = np.concatenate([flight.states[:, :12] for flight in dataset.flights])
     column = dict(zip(dataset.columns()["states"], states.T, strict=False))
     units = dict.fromkeys("xyz", "m") | dict.fromkeys(("roll", "pitch", "yaw"), "rad") | {"r": "rad/s"}
     pairs = (("x", "y"), ("x", "z"), ("roll", "pitch"), ("x", "vx"), ("z", "vz"), ("yaw", "r"))
-    with plots.figure(11, 6) as figure:
+    with figures.figure(11, 6) as figure:
         for axes, (across, up) in zip(figure.subplots(2, 3).flat, pairs, strict=True):
             image = axes.hist2d(column[across], column[up], bins=80, norm=LogNorm(1, len(states)), rasterized=True)[3]
             axes.set(xlabel=f"{across} ({units[across]})", ylabel=f"{up} ({units.get(up, 'm/s')})")
         figure.colorbar(image, ax=figure.axes, label="rows", format="{x:,.0f}").minorticks_off()
-        return plots.saved(figure, format)
+        return figures.saved(figure, format)

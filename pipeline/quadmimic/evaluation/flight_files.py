@@ -37,7 +37,7 @@ def write_plot(flight: FlightRecord, title: str, path: str | Path) -> None:
         "height (m)": (state.position[2], wanted.position[2]),
         "motors (rpm)": (flight.commands[..., 0], None),
     }
-    with plots.figure(12, 6.2) as figure:
+    with figures.figure(12, 6.2) as figure:
         names = list(panels)
         mosaic: Any = [["above", *pair] for pair in zip(names[::2], names[1::2], strict=True)]
         axes = figure.subplot_mosaic(mosaic, width_ratios=(1.5, 1, 1))
@@ -57,4 +57,4 @@ def write_plot(flight: FlightRecord, title: str, path: str | Path) -> None:
             axes[name].plot(times, flown, lw=1.2)
             axes[name].set(title=name, xlabel="time (s)" if name in names[-2:] else "")
         figure.suptitle(title)
-        write_output(path, plots.saved(figure, figure_format(path)))
+        write_output(path, figures.saved(figure, figure_format(path)))

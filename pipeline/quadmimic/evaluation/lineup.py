@@ -10,8 +10,8 @@ from typing import Any
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.catalogue import CLASSICAL, DEFAULT_RATE, PID_GAINS, load_controller
 from quadmimic.control.interface import Controller
-from quadmimic.control.model import Model
-from quadmimic.control.nn_control import NNControl
+from quadmimic.control.neural.controller import NNControl
+from quadmimic.control.neural.model import Model
 from quadmimic.evaluation import origins
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.physics.airframe import MIN_PHYSICS_RATE, Airframe, load_airframe

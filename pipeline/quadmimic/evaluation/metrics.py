@@ -20,7 +20,7 @@ class StepResponse:
     rise_time: float  # s, from 10% to 90% of the step; NaN if it never gets there
 
     @classmethod
-    def of(cls, errors: np.ndarray, step: float, rate: float, band: float = SETTLING_BAND) -> "StepResponse":
+    def of(cls, errors: np.ndarray, step: float, rate: float, band: float = SETTLING_BAND) -> StepResponse:
         """From the target less the response, sampled at `rate` from the moment of the step."""
         remaining = errors / step
         seconds, settled = settling_time(remaining, band, rate)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from quadmimic.control.model import Design
+from quadmimic.control.neural.model import Design
 
 
 class Origin(NamedTuple):
@@ -15,7 +15,7 @@ class Origin(NamedTuple):
     fine_tuned: bool
 
     @classmethod
-    def of(cls, design: Design) -> "Origin":
+    def of(cls, design: Design) -> Origin:
         made = design.provenance
         seeds = (made.get("seed"), made.get("finetuning", {}).get("recipe", {}).get("seed"))
         return cls(

@@ -1,50 +1,21 @@
 """Panels of curves, with one colour a controller."""
 
-import io
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from quadmimic.base.figures import figure, saved
 from quadmimic.evaluation.palette import colours
 from quadmimic.evaluation.scenario import Curves
 
-STYLE = {
-    "text.parse_math": False,  # names of models are text
-    "font.size": 9,
-    "axes.grid": True,
-    "grid.alpha": 0.25,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.formatter.limits": (-3, 5),
-    "svg.fonttype": "none",  # text stays text, for a smaller file that an editor can change
-    "svg.hashsalt": "quadmimic",  # the same figure gives the same file
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-}
 TARGET: dict[str, Any] = {"color": "#888888", "lw": 4, "alpha": 0.3}
 BASELINE = {"lw": 1.1, "ls": "--", "zorder": 3}  # on top, or a good student would hide its teacher
 WILD = 5.0  # a curve that spans this many times the median may leave its panel
 WIDTH, MOST_COLUMNS = 12.0, 4  # inches, and panels
 CHARACTER_WIDTH, LEGEND_LINE = 0.075, 0.22  # inches
-UNDATED = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type")), "pdf": {"CreationDate": None}}
-
-
-@contextmanager
-def figure(width: float, height: float, layout: Any = "constrained") -> Iterator[Figure]:
-    """In inches. It needs no display, and leaves the user's Matplotlib settings alone."""
-    with mpl.rc_context(STYLE):  # type: ignore[arg-type]
-        yield Figure((width, height), layout=layout)
-
-
-def saved(drawn: Figure, format: str) -> bytes:
-    buffer = io.BytesIO()
-    drawn.savefig(buffer, format=format, dpi=100, metadata=UNDATED.get(format))
-    return buffer.getvalue()
 
 
 def panels(curves: Mapping[str, Curves], labels: Sequence[str], baselines: Collection[str] = ()) -> bytes:

@@ -28,7 +28,7 @@ def check_report(folder: str | Path, inputs: Iterable[object] = ()) -> None:
     check_outputs([Path(folder, PAGE), Path(folder, SCORES)], inputs)
 
 
-def write_report(folder: Path, subtitle: str, sections: Sequence[Section], frame: "pd.DataFrame") -> None:
+def write_report(folder: Path, subtitle: str, sections: Sequence[Section], frame: pd.DataFrame) -> None:
     """A report of a few sections, all open."""
     write_report_files(folder, {SCORES: as_csv(frame), PAGE: render("page.html", subtitle=subtitle, sections=sections)})
 
@@ -43,7 +43,7 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(version=metadata.version("quadmimic"), **values)
 
 
-def as_csv(frame: "pd.DataFrame") -> str:
+def as_csv(frame: pd.DataFrame) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe marks it as text."""
     texts = frame.select_dtypes(exclude="number")
     marked = {name: texts[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True) for name in texts}

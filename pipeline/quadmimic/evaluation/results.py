@@ -40,7 +40,7 @@ class Results:
     def of(self, scenario: str) -> Findings | None:
         return next((each for each in self.findings if each.scenario.name == scenario), None)
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         import pandas as pd
 
         rows = [
@@ -51,7 +51,7 @@ class Results:
         ]
         return pd.DataFrame(rows, columns=list(COLUMNS))
 
-    def seed_frame(self) -> "pd.DataFrame":
+    def seed_frame(self) -> pd.DataFrame:
         """What the means are of."""
         import pandas as pd
 

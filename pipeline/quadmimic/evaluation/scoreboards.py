@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from quadmimic.control.nn_control import NNControl
+from quadmimic.control.neural.controller import NNControl
 from quadmimic.evaluation.measures import HIGHER, heading, measure
 from quadmimic.evaluation.origins import Origin
 from quadmimic.evaluation.results import Findings, Results

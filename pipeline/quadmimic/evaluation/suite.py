@@ -33,7 +33,7 @@ def evaluate(
     *,
     out: str | Path | None = None,
     **options: Any,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Score controllers in PyBullet, as a frame with the columns of `results.csv`.
 
     `controllers` is one, a list, or a mapping from names; each is a name, a file, a model, "module:Class", or a

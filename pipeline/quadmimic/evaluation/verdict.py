@@ -5,9 +5,9 @@ import textwrap
 from collections import Counter
 from typing import NamedTuple
 
-from quadmimic.control.dslpid_control import DSLPIDControl
-from quadmimic.control.geometric_control import GeometricControl
-from quadmimic.control.nn_control import NNControl
+from quadmimic.control.geometric.controller import GeometricControl
+from quadmimic.control.neural.controller import NNControl
+from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.evaluation import scoreboards
 from quadmimic.evaluation.lineup import BEST_PID, yardsticks_of
 from quadmimic.evaluation.measures import measure

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image, ImageColor
 
+from quadmimic.base import figures
 from quadmimic.base.files import write_output
-from quadmimic.evaluation import plots
 from quadmimic.evaluation.palette import COLOURS
 from quadmimic.physics.rotations import frame, to_world
 from quadmimic.physics.state import State
@@ -48,7 +48,7 @@ def _frames(flight: FlightRecord) -> Iterator[Image.Image]:
     count = min(MAX_FRAMES, max(2, round(FRAMES_PER_SECOND * len(states) / flight.rate)))
     # The drone is drawn at a twelfth of the scene, however small it is.
     arms = np.array(flight.airframe.rotors) * reach / 12 / np.abs(flight.airframe.rotors).max() / 1.4
-    with plots.figure(4.8, 3.2) as figure:
+    with figures.figure(4.8, 3.2) as figure:
         canvas, axes = FigureCanvasAgg(figure), figure.add_subplot(projection="3d")
         low, high = targets.min(axis=0) - reach / 6, targets.max(axis=0) + reach / 6
         axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]), xlabel="x (m)", ylabel="y (m)")

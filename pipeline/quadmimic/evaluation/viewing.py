@@ -9,11 +9,11 @@ import numpy as np
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.lineup import make_rigs, misfits
 from quadmimic.evaluation.scenario import Rig
+from quadmimic.paths import Trajectory, plan_trajectory
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.state import Reference
 from quadmimic.simulation.flight import LOST_DISTANCE, Course, FlightRecord, fly, resting_at
-from quadmimic.simulation.trajectories import Trajectory, plan_trajectory
 
 LOOK_BACK = 2.0  # s before a failure, in which its cause is sought
 JUMP = 0.5  # m in one control step

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.files import check_outputs, digest, retire, write_output
-from quadmimic.control.model import Design, Model, load_model
-from quadmimic.control.nn_control import NNControl
-from quadmimic.control.schedule import LONGEST_PERIOD, SHORTEST_PERIOD
+from quadmimic.control.geometric.schedule import LONGEST_PERIOD, SHORTEST_PERIOD
+from quadmimic.control.neural.controller import NNControl
+from quadmimic.control.neural.model import Design, Model, load_model
 from quadmimic.export import c, crazyflie, litert, onnx
 from quadmimic.export.graph import trace
 from quadmimic.export.program import Program

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from quadmimic.control.law import Law
-from quadmimic.control.nn_control import NNControl
+from quadmimic.control.neural.controller import NNControl
 from quadmimic.maths.rows import Algebra
 from quadmimic.maths.tracing import Symbol, Tape, leaves, map_leaves
 from quadmimic.physics.airframe import Airframe

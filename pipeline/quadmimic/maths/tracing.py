@@ -19,7 +19,7 @@ class Symbol:
 
     __array_ufunc__ = None  # so that `array * symbol` is recorded too
 
-    def __init__(self, tape: "Tape", operation: str, operands: tuple, size: int | None) -> None:
+    def __init__(self, tape: Tape, operation: str, operands: tuple, size: int | None) -> None:
         self.tape, self.operation, self.operands = tape, operation, operands
         self.size = size  # of a network's row; None for one number
 
@@ -27,7 +27,7 @@ class Symbol:
     def shape(self) -> tuple:
         return (self.size,)
 
-    def __getitem__(self, index: tuple) -> "Symbol":
+    def __getitem__(self, index: tuple) -> Symbol:
         start, stop, stride = index[-1].indices(self.size)
         if stride != 1:
             raise TypeError("A row of symbols takes only plain slices.")
@@ -46,19 +46,19 @@ class Symbol:
     def __sub__(self, other: Any) -> Any:
         return self if _equals(other, 0) else self.tape.record("subtract", self, other)
 
-    def __rsub__(self, other: Any) -> "Symbol":
+    def __rsub__(self, other: Any) -> Symbol:
         return self.tape.record("subtract", other, self)
 
-    def __truediv__(self, other: Any) -> "Symbol":
+    def __truediv__(self, other: Any) -> Symbol:
         return self.tape.record("divide", self, other)
 
-    def __rtruediv__(self, other: Any) -> "Symbol":
+    def __rtruediv__(self, other: Any) -> Symbol:
         return self.tape.record("divide", other, self)
 
-    def __neg__(self) -> "Symbol":
+    def __neg__(self) -> Symbol:
         return self * -1.0
 
-    def __abs__(self) -> "Symbol":
+    def __abs__(self) -> Symbol:
         return self.tape.record("maximum", self, -self)
 
     def __pow__(self, exponent: float) -> Any:
@@ -69,10 +69,10 @@ class Symbol:
         root = self.tape.record("sqrt", self) if exponent % 1 else 1.0
         return math.prod([self] * int(exponent), start=root)
 
-    def __lt__(self, other: Any) -> "Symbol":
+    def __lt__(self, other: Any) -> Symbol:
         return self.tape.record("less", self, other)
 
-    def __gt__(self, other: Any) -> "Symbol":
+    def __gt__(self, other: Any) -> Symbol:
         return self.tape.record("less", other, self)
 
     def __eq__(self, other: object) -> NoReturn:  # or else `a == 0` would be a plain False

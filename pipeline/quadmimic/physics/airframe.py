@@ -94,7 +94,7 @@ class Airframe(Settings):
         unused = {"falling_lag": 0.0, "thrust_curve": SQUARE_LAW}
         return {key: value for key, value in super().as_table().items() if value != unused.get(key)}
 
-    def is_like(self, other: "Airframe") -> bool:
+    def is_like(self, other: Airframe) -> bool:
         """Whether the two fly alike, as a URDF and the TOML file of one drone do."""
         ours, theirs = (
             np.hstack(
@@ -146,7 +146,7 @@ class Airframes(NamedTuple):
     body_height: Number
 
     @classmethod
-    def of(cls, airframes: Sequence[Airframe]) -> "Airframes":
+    def of(cls, airframes: Sequence[Airframe]) -> Airframes:
         if len({len(each.rotors) for each in airframes}) != 1:
             raise QuadmimicError("The airframes of one swarm must all have the same number of rotors.")
 
@@ -155,7 +155,7 @@ class Airframes(NamedTuple):
 
         return cls(*(stacked([getattr(each, name) for each in airframes]) for name in cls._fields))
 
-    def only(self, drone: int) -> "Airframes":
+    def only(self, drone: int) -> Airframes:
         return map_leaves(lambda values: values[drone, None], self)
 
 

@@ -27,7 +27,7 @@ class Allocator(NamedTuple):
     lift: Number  # the greatest level thrust, over the weight
 
     @classmethod
-    def of(cls, airframe: AnyAirframe) -> "Allocator":
+    def of(cls, airframe: AnyAirframe) -> Allocator:
         per_newton = np.array(airframe.allocation) / np.array([airframe.mass, *airframe.inertia])[:, None]
         per_newton = np.moveaxis(per_newton, (0, 1), (-2, -1))  # [..., 4, rotors]
         # Rows are equalised first, as roll's may be a thousand times thrust's.

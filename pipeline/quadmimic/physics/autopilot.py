@@ -29,7 +29,7 @@ class RateLoop(NamedTuple):
     boldness: Number = 1.0  # on the most that it takes for turning; a simulator's loop may have no limit
 
     @classmethod
-    def for_airframe(cls, airframe: AnyAirframe) -> "RateLoop":
+    def for_airframe(cls, airframe: AnyAirframe) -> RateLoop:
         """As fast as the motors allow, and half as fast in yaw."""
         lag = np.maximum(airframe.motor_lag, (airframe.motor_lag + airframe.falling_lag) / 2)
         gain = np.clip(1 / (lag + UNSTATED_LAG), *GAIN_RANGE)

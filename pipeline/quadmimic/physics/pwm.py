@@ -17,7 +17,7 @@ class PwmLine(NamedTuple):
     def pwm(self, rpm: Number) -> Number:
         return (rpm - self.at_zero) / self.per_count
 
-    def scaled(self, factor: float) -> "PwmLine":
+    def scaled(self, factor: float) -> PwmLine:
         """With every speed `factor` times as high."""
         return PwmLine(factor * self.at_zero, factor * self.per_count)
 

@@ -24,7 +24,7 @@ class State(NamedTuple):
         return (*self.position, *self.quaternion, *self.velocity, *self.body_rates)
 
     @classmethod
-    def of(cls, flat: Sequence[Number] | Number) -> "State":
+    def of(cls, flat: Sequence[Number] | Number) -> State:
         """From 13 numbers, or an array with them on its first axis."""
         x, y, z, qx, qy, qz, qw, vx, vy, vz, p, q, r = flat
         return cls((x, y, z), (qx, qy, qz, qw), (vx, vy, vz), (p, q, r))
@@ -50,14 +50,14 @@ class Reference(NamedTuple):
         return (*self.position, self.yaw, *self.velocity, *self.rates, *self.acceleration, *self.jerk)
 
     @classmethod
-    def of(cls, flat: Number) -> "Reference":
+    def of(cls, flat: Number) -> Reference:
         """From the first of `REFERENCE_COLUMNS`, or an array with them on its first axis. The rest are zero."""
         missing = (0.0,) * (len(REFERENCE_COLUMNS) - len(flat))
         x, y, z, yaw, vx, vy, vz, p, q, r, ax, ay, az, jx, jy, jz = tuple(flat) + missing
         return cls((x, y, z), yaw, (vx, vy, vz), (p, q), r, (ax, ay, az), (jx, jy, jz))
 
     @classmethod
-    def of_motion(cls, motion: Any) -> "Reference":
+    def of_motion(cls, motion: Any) -> Reference:
         """From an array whose first axis runs from position to jerk, and whose second is x, y, z and yaw."""
         (*position, yaw), (*velocity, yaw_rate), (*acceleration, _), (*jerk, _) = motion
         still = yaw - yaw
@@ -71,7 +71,7 @@ class RotorSpeeds(NamedTuple):
         return self.rpm
 
     @classmethod
-    def of(cls, flat: Number) -> "RotorSpeeds":
+    def of(cls, flat: Number) -> RotorSpeeds:
         return cls(tuple(flat))
 
 
@@ -85,7 +85,7 @@ class ThrustAndRates(NamedTuple):
         return (self.thrust, *self.body_rates)
 
     @classmethod
-    def of(cls, flat: Number) -> "ThrustAndRates":
+    def of(cls, flat: Number) -> ThrustAndRates:
         thrust, p, q, r = flat
         return cls(thrust, (p, q, r))
 

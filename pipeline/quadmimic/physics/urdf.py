@@ -21,7 +21,7 @@ def read_urdf(path: Path, gravity: float) -> dict[str, Any]:
     def read(element: str, attribute: str) -> list[float]:
         try:
             return [float(text) for text in robot.findall(element)[0].attrib[attribute].split()]
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise QuadmimicError(
                 f"{path} is not a gym-pybullet-drones URDF: it has no number for {attribute} in <{element}>. {REMEDY}"
             ) from None

@@ -9,8 +9,8 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.hdf5 import read_header, reading_hdf5, writing_hdf5
-from quadmimic.control import network
-from quadmimic.control.model import read_layers
+from quadmimic.control.neural import network
+from quadmimic.control.neural.model import read_layers
 from quadmimic.maths.rows import MANY_ROWS
 from quadmimic.rl.task import Task
 from quadmimic.rl.tasks import policy_path

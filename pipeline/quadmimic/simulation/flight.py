@@ -60,7 +60,7 @@ class FlightRecord:
     targets: np.ndarray  # as in the course
     commands: np.ndarray  # [steps, rotors, drones], rpm, computed from the same step's state, or the autopilot's last
 
-    def only(self, drone: int, steps: int | None = None) -> "FlightRecord":
+    def only(self, drone: int, steps: int | None = None) -> FlightRecord:
         """One drone's first `steps`."""
         parts = (each[:steps, :, drone, None].copy() for each in (self.states, self.targets, self.commands))
         airframe = self.airframe.only(drone) if isinstance(self.airframe, Airframes) else self.airframe

@@ -35,7 +35,7 @@ class Draws(NamedTuple):
         names = set(self._fields) - {"wind", "noise"}
         return Plant(airframe, floor=floor, **{name: getattr(self, name) for name in names})
 
-    def undisturbed(self, which: np.ndarray) -> "Draws":
+    def undisturbed(self, which: np.ndarray) -> Draws:
         """With nothing that would move those drones out of a hover. Their lag, delay and inertia stay as drawn."""
         changes = {"mass_factor": 1.0, "strengths": 1.0, "wind": 0.0, "noise": 0.0}
         return self._replace(

@@ -6,8 +6,8 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.catalogue import load_teacher
-from quadmimic.control.model import Model
-from quadmimic.control.nn_control import NNControl
+from quadmimic.control.neural.controller import NNControl
+from quadmimic.control.neural.model import Model
 from quadmimic.dataset.collect import record
 from quadmimic.dataset.courses import build_course, plan_flights
 from quadmimic.dataset.settings import DatasetSettings

@@ -13,7 +13,7 @@ from quadmimic.architectures import keras_models
 from quadmimic.architectures.padding import Padding, Weights
 from quadmimic.architectures.shapes import OUTPUTS, Network
 from quadmimic.control import network as runtime
-from quadmimic.control.model import Scales
+from quadmimic.control.neural.model import Scales
 from quadmimic.dataset.windows import Examples
 from quadmimic.maths.rows import MANY_ROWS
 from quadmimic.maths.tensors import compiled, keras, tf
@@ -100,7 +100,7 @@ class _Lesson(NamedTuple):
     past_decay: float
 
     @classmethod
-    def of(cls, training: Training) -> "_Lesson":
+    def of(cls, training: Training) -> _Lesson:
         return cls(*(getattr(training, name) for name in cls._fields))
 
 

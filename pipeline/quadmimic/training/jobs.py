@@ -15,7 +15,7 @@ from quadmimic.architectures.padding import Weights
 from quadmimic.architectures.shapes import Network
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import digest
-from quadmimic.control.model import MAX_WEIGHTS, Design, Model, load_model
+from quadmimic.control.neural.model import MAX_WEIGHTS, Design, Model, load_model
 from quadmimic.dataset.store import Dataset
 from quadmimic.dataset.windows import Examples, make_examples, prepare
 from quadmimic.training import dagger
@@ -35,7 +35,7 @@ class Lessons:
     @classmethod
     def prepare(
         cls, dataset: Dataset, recipe: Recipe, families: list[str], folder: Path, study: str | None = None
-    ) -> dict[str, "Lessons"]:
+    ) -> dict[str, Lessons]:
         training, lessons = recipe.training, {}
         if dataset.provenance.get("teacher_hears_derivatives") and recipe.features.kind == "errors":
             recipe = recipe.overridden({"features": {"derivatives": True}})

@@ -11,7 +11,7 @@ import pandas as pd
 from quadmimic.architectures.shapes import FAMILIES
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import write_output
-from quadmimic.control.model import Model, load_model
+from quadmimic.control.neural.model import Model, load_model
 
 if TYPE_CHECKING:
     from quadmimic.training.hyperband import Entry
@@ -32,7 +32,7 @@ def outputs_of(families: Iterable[str], out: Path) -> list[Path]:
     return [out / BEST, out / BOARD, *(out / f"{family}.h5" for family in families)]
 
 
-def publish(entries: list["Entry"], study: str, out: Path) -> Leaderboard:
+def publish(entries: list[Entry], study: str, out: Path) -> Leaderboard:
     """Write each family's winner. The board and the best also cover the families that `out` has from this study."""
     finals = [load_model(entry.result.content) for entry in entries if entry.job.final and entry.result.arrays]
     if not finals:
@@ -80,7 +80,7 @@ def _rank(model: Model) -> tuple[float, float]:
     return scores["flight_score"], scores["loss"]
 
 
-def _row(entry: "Entry", study: str) -> dict[str, Any]:
+def _row(entry: Entry, study: str) -> dict[str, Any]:
     job = entry.job
     return {
         "family": job.network.family,
@@ -115,5 +115,5 @@ def _earlier_rows(families: list[str], study: str, out: Path) -> list[dict]:
     try:
         board = pd.read_csv(out / BOARD, dtype={"study": str})
         return board[board["family"].isin(families) & (board["study"] == study)].to_dict("records")
-    except (OSError, ValueError, KeyError):  # deleted or edited; the models still compete
+    except OSError, ValueError, KeyError:  # deleted or edited; the models still compete
         return []

@@ -7,7 +7,7 @@ from typing import Any
 
 from quadmimic.architectures.shapes import Network
 from quadmimic.base.recipes import NAMED_RECIPES, Settings, option
-from quadmimic.control.features import Features
+from quadmimic.control.neural.features import Features
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.settings import Reinforcement, Search, Training

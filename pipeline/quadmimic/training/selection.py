@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from quadmimic.control.dslpid_control import DSLPIDControl
-from quadmimic.control.model import Model
-from quadmimic.control.nn_control import NNControl
+from quadmimic.control.neural.controller import NNControl
+from quadmimic.control.neural.model import Model
+from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.dataset.courses import fast_targets
 from quadmimic.evaluation.scenario import Baselines, Rig, Scores, mean_of
 from quadmimic.evaluation.scenarios import steps

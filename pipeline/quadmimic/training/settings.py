@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from quadmimic.architectures.shapes import FAMILIES, Space
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
-from quadmimic.control.model import MAX_WINDOW
+from quadmimic.control.neural.model import MAX_WINDOW
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class Soap:
         self._at_start = values_of(self.variables)
 
     @classmethod
-    def as_adam(cls, variables: Sequence[Any], clip: float) -> "Soap":
+    def as_adam(cls, variables: Sequence[Any], clip: float) -> Soap:
         return cls(variables, clip, mean_decay=0.9, square_decay=0.999, max_rotated=0)
 
     def reset(self) -> None:

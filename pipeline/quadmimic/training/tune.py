@@ -17,7 +17,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.executors import executor, worker_count
 from quadmimic.base.files import HDF5, check_output, check_outputs, digest
 from quadmimic.base.progress import progress
-from quadmimic.control.model import Model, load_model
+from quadmimic.control.neural.model import Model, load_model
 from quadmimic.dataset.store import Dataset, load_dataset
 from quadmimic.training.leaderboard import DIVERGED, Leaderboard, outputs_of, publish, write_model
 from quadmimic.training.recipe import Recipe, load_recipe

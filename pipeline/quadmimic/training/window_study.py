@@ -13,7 +13,7 @@ from statsmodels.tsa import stattools
 from quadmimic.architectures import keras_models
 from quadmimic.base.executors import executor
 from quadmimic.base.progress import progress
-from quadmimic.control import network
+from quadmimic.control.neural import network
 from quadmimic.dataset.store import Dataset
 from quadmimic.evaluation import plots, tables
 from quadmimic.evaluation.report import Section, check_report, write_report

@@ -10,9 +10,9 @@ from quadmimic.base.recipes import shipped_names
 from quadmimic.control.interface import Controller
 from quadmimic.evaluation.scenario import Outcome, Rig, Scenario
 from quadmimic.evaluation.scenarios import paths, robustness
+from quadmimic.paths import signals
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES, Airframe, Airframes, load_airframe
 from quadmimic.physics.allocation import Allocator
-from quadmimic.simulation import signals
 from quadmimic.simulation.flight import resting_at
 from quadmimic.simulation.randomisation import Draws, Envelope, upset_starts
 

@@ -9,10 +9,10 @@ from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases
 from quadmimic.evaluation.scenarios.sensing import disturb
 from quadmimic.evaluation.scenarios.steps import HOVER_SECONDS, STEP
+from quadmimic.paths import signals
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.allocation import Allocator
 from quadmimic.physics.plant import Plant
-from quadmimic.simulation import signals
 from quadmimic.simulation.flight import AXES, FlightRecord, resting_at
 
 LEMNISCATE_FREQUENCIES = (0.1, 0.2, 0.3)  # Hz

@@ -7,10 +7,10 @@ import numpy as np
 
 from quadmimic.architectures import keras_models
 from quadmimic.architectures.keras_models import tensor_layers
+from quadmimic.control.geometric.schedule import Knowledge
 from quadmimic.control.law import Law
-from quadmimic.control.model import Design, Model, Scales
-from quadmimic.control.policy import DirectPolicy
-from quadmimic.control.schedule import Knowledge
+from quadmimic.control.neural.model import Design, Model, Scales
+from quadmimic.control.neural.policy import DirectPolicy
 from quadmimic.maths import Number
 from quadmimic.maths.tensors import keras, tf
 from quadmimic.training.finetuning.settings import Finetuning

@@ -7,12 +7,12 @@ import numpy as np
 
 from quadmimic.architectures import keras_models
 from quadmimic.architectures.shapes import Network
-from quadmimic.control import corrections
-from quadmimic.control.dslpid_control import DSLPIDControl
-from quadmimic.control.features import Features
-from quadmimic.control.geometric_control import GeometricControl
-from quadmimic.control.model import NO_SCALES, Design
-from quadmimic.control.schedule import load_schedule
+from quadmimic.control.geometric.controller import GeometricControl
+from quadmimic.control.geometric.schedule import load_schedule
+from quadmimic.control.neural import corrections
+from quadmimic.control.neural.features import Features
+from quadmimic.control.neural.model import NO_SCALES, Design
+from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.physics.state import LEVELS
 from quadmimic.training.finetuning.direct_student import DirectStudent
 from quadmimic.training.finetuning.settings import Finetuning

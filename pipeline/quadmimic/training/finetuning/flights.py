@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadmimic.control.schedule import LONGEST_PERIOD, SHORTEST_PERIOD, Knowledge
+from quadmimic.control.geometric.schedule import LONGEST_PERIOD, SHORTEST_PERIOD, Knowledge
 from quadmimic.maths import Number, Vector, scale
 from quadmimic.maths.tracing import map_leaves
 from quadmimic.physics.airframe import GRAVITY, Airframe, Airframes

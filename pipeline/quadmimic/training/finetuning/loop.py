@@ -12,8 +12,8 @@ import numpy as np
 
 from quadmimic.base.checkpoints import Shelf
 from quadmimic.base.progress import progress
+from quadmimic.control.geometric.schedule import SHORTEST_PERIOD
 from quadmimic.control.law import calls_a_step
-from quadmimic.control.schedule import SHORTEST_PERIOD
 from quadmimic.maths.tensors import assign, compiled, compiling_quickly, values_of
 from quadmimic.physics.state import STATE_SIZE
 from quadmimic.training.finetuning.episodes import Episodes, Segment

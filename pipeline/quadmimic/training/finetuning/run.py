@@ -10,13 +10,13 @@ from quadmimic.base.checkpoints import shelf_for
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import HDF5, TOML, check_output, digest, write_atomically, write_output
 from quadmimic.control.catalogue import DEFAULT_RATE, load_controller
-from quadmimic.control.dslpid_control import DSLPIDControl
-from quadmimic.control.geometric_control import GeometricControl
+from quadmimic.control.geometric.controller import GeometricControl
+from quadmimic.control.geometric.reach import check_reach
+from quadmimic.control.geometric.schedule import LONGEST_PERIOD, schedule_toml
 from quadmimic.control.interface import checked_output
-from quadmimic.control.model import Model, load_model
-from quadmimic.control.nn_control import NNControl
-from quadmimic.control.reach import check_reach
-from quadmimic.control.schedule import LONGEST_PERIOD, schedule_toml
+from quadmimic.control.neural.controller import NNControl
+from quadmimic.control.neural.model import Model, load_model
+from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.recipe import load_recipe
@@ -33,7 +33,7 @@ class Finetuned:
     """Stands for its file wherever a model's or a gains file's path is taken."""
 
     path: Path
-    improvement: "Improvement"
+    improvement: Improvement
 
     @property
     def model(self) -> Model:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from quadmimic.architectures import keras_models
-from quadmimic.control import corrections, dslpid
-from quadmimic.control.dslpid_control import PidTuning
-from quadmimic.control.geometric import Geometric
+from quadmimic.control.geometric.law import Geometric
+from quadmimic.control.geometric.schedule import Descriptors, GeometricGains, Knowledge, schedule_toml
 from quadmimic.control.law import Law
-from quadmimic.control.model import Design
-from quadmimic.control.policy import CorrectingPolicy
-from quadmimic.control.schedule import Descriptors, GeometricGains, Knowledge, schedule_toml
+from quadmimic.control.neural import corrections
+from quadmimic.control.neural.model import Design
+from quadmimic.control.neural.policy import CorrectingPolicy
+from quadmimic.control.pid import dslpid
+from quadmimic.control.pid.controller import PidTuning
 from quadmimic.maths import Number
 from quadmimic.maths.tensors import TENSORS, keras, tf
 from quadmimic.physics.airframe import Airframe

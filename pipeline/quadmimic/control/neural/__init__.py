@@ -1,0 +1,1 @@
+"""Networks as controllers, and the model file."""

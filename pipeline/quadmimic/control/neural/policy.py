@@ -1,0 +1,87 @@
+"""A model's network as a law: what it sees, the layers, and what its outputs mean."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quadmimic.control.geometric.law import Geometric, GeometricMemory
+from quadmimic.control.neural import corrections, network
+from quadmimic.control.neural.features import FeatureMemory
+from quadmimic.control.neural.model import Design
+from quadmimic.control.neural.network import Layer
+from quadmimic.maths import Maths, Number
+from quadmimic.physics.state import Command, Reference, RotorSpeeds, State
+
+
+class PolicyMemory(NamedTuple):
+    """All zeros is the start of a flight."""
+
+    features: FeatureMemory | GeometricMemory
+    last_command: tuple  # the last outputs after clipping; empty unless the features use them
+    layers: tuple  # each layer's state; or the window so far, for a model that does not stream
+
+
+class CorrectingPolicy:
+    """A network that corrects the geometric law."""
+
+    def __init__(self, geometric: Geometric, layers: Sequence[Layer]) -> None:
+        self.geometric, self.layers = geometric, layers
+
+    def rest(self) -> PolicyMemory:
+        return PolicyMemory(self.geometric.rest(), (), network.rest_state(self.layers))
+
+    def step(self, xp: Maths, memory: Any, state: State, reference: Reference, dt: Number) -> tuple[Command, Any]:
+        geometric, rows = self.geometric, xp.rows
+        plan = geometric.plan(xp, memory.features, state, reference, dt)
+        inputs = rows.stack(corrections.inputs_from(xp, plan, geometric.output))
+        outputs, layers = network.run(rows, self.layers, inputs, memory.layers)
+        effort = corrections.corrected(plan, tuple(rows.unstack(outputs)), geometric.knowledge.allocator.authority)
+        command, kept = geometric.carry_out(xp, plan, effort, state)
+        return command, PolicyMemory(kept, (), layers)
+
+
+class DirectPolicy:
+    """A network that gives one airframe's rotor speeds by itself, as an imitation does."""
+
+    def __init__(self, design: Design, layers: Sequence[Layer]) -> None:
+        self.design, self.layers = design, layers
+        scales = design.scales
+        self._offset = scales.input_offset.astype(np.float32) if scales.input_offset.any() else None
+        self._gain = (1 / scales.input_scale).astype(np.float32)
+        self._mixing = scales.output_mixing.astype(np.float32)
+        self._unmixing = np.linalg.pinv(scales.output_mixing).astype(np.float32)
+        self._centre = scales.output_offset.tolist()
+
+    def rest(self) -> PolicyMemory:
+        features = self.design.features
+        layers = network.rest_state(self.layers) if self.design.streaming else ()
+        return PolicyMemory(features.rest(), (0.0,) * 4 * features.last_command, layers)
+
+    def step(self, xp: Maths, memory: Any, state: State, reference: Reference, dt: Number) -> tuple[Command, Any]:
+        design, rows = self.design, xp.rows
+        values, kept = design.features.observe(xp, memory.features, state, reference, memory.last_command, dt)
+        inputs = rows.stack(values)
+        inputs = (inputs if self._offset is None else inputs - self._offset) * self._gain
+        if design.streaming:
+            outputs, layers = network.run(rows, self.layers, inputs, memory.layers)
+        else:
+            layers = (*memory.layers, inputs)[-design.window :]
+            outputs = self._run_afresh(xp, layers)
+
+        # Single precision is spent on the change from hover alone, where it is good to 1e-3 rpm.
+        changes, top = rows.unstack(rows.matmul(outputs, self._mixing)), design.airframe.max_rpm
+        rpm = tuple(xp.clip(each, 0.0, top) for each in map(operator.add, changes, self._centre))
+        last_command = memory.last_command
+        if last_command:
+            applied = rows.stack(list(map(operator.sub, rpm, self._centre)))
+            last_command = tuple(rows.unstack(rows.matmul(applied, self._unmixing)))
+        return RotorSpeeds(rpm), PolicyMemory(kept, last_command, layers)
+
+    def _run_afresh(self, xp: Maths, window: tuple) -> Any:
+        """The last output over a window, which repeats its first step until the flight has filled it."""
+        states = network.rest_state(self.layers, window[0].shape[:-1])
+        for inputs in (window[0],) * (self.design.window - len(window)) + window:
+            outputs, states = network.run(xp.rows, self.layers, inputs, states)
+        return outputs

@@ -1,0 +1,1 @@
+"""DSLPID, and the teacher that is made from it."""

@@ -1,0 +1,1 @@
+"""An airframe, from flight logs or from a simulator."""

@@ -1,0 +1,1 @@
+"""An airframe and its conventions, measured from a user's simulator."""
