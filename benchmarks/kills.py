@@ -86,7 +86,7 @@ def torment(name, home):
             assert before.items() <= shelved(broken).items(), "a finished trial was lost or run again"
     (broken / file).unlink()
     assert launch(arguments.format(broken), home).wait() == 0
-    same = all(map(np.array_equal, read(broken / file), read(whole / file)))
+    same = all(map(np.array_equal, read(broken / file), read(whole / file), strict=True))
     print(f"{name}: {killed} kills, {with_progress} with work saved; no file damaged; ", end="")
     print(f"the result is {'the same as' if same else 'not'} the unbroken run's", flush=True)
 

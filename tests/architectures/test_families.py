@@ -57,7 +57,7 @@ def test_a_network_is_the_same_function_inside_its_frame(random_model, family):
     for spare in roomy.layers[len(own.layers) - 1 : -1]:
         spare.activation = None
     assert_allclose(roomy(inputs), own(inputs), atol=1e-5)
-    assert all(map(np.array_equal, padding.strip(roomy.get_weights()), own.get_weights()))
+    assert all(map(np.array_equal, padding.strip(roomy.get_weights()), own.get_weights(), strict=True))
 
 
 def test_a_paper_model_runs_afresh_on_each_window(random_model, dataset):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from quadmimic.architectures.shapes import Block, Network
-from quadmimic.control import network as runtime
+from quadmimic.control.neural import network as runtime
 from quadmimic.maths.tensors import keras, tf
 
 # Keras calls `.h5` a legacy format at every save; it is the format that our users' tools read.

@@ -34,7 +34,7 @@ class InlineExecutor(Executor):
 
     def map(self, fn: Callable[..., Any], *iterables: Iterable, **_: Any) -> Iterator:
         """Each job as its result is asked for, so that the caller can show progress."""
-        return map(fn, *iterables)
+        return map(fn, *iterables, strict=False)
 
 
 def worker_count(workers: int) -> int:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from quadmimic.base import figures
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.hdf5 import kind_of
 from quadmimic.control.neural.model import Model, load_model

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from quadmimic.base import figures
 from quadmimic.base.files import write_output
 from quadmimic.evaluation.palette import COLOURS, figure_format
 from quadmimic.physics.state import REFERENCE_COLUMNS, STATE_COLUMNS, Reference

@@ -131,7 +131,7 @@ def runs(mask: np.ndarray, least: int = 1) -> list[slice]:
     """The runs of at least `least` true rows."""
     starts, stops = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).T
     long = stops - starts >= least
-    return list(map(slice, starts[long], stops[long]))
+    return list(map(slice, starts[long], stops[long], strict=True))
 
 
 def lasting(mask: np.ndarray, least: int) -> np.ndarray:

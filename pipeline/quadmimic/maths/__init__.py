@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +18,11 @@ from quadmimic.maths.rows import MANY_ROWS, ONE_ROW, Algebra
 Number = Any
 Vector = tuple[Number, Number, Number]
 Rotors = tuple[Number, ...]  # one value a rotor
-Carried = TypeVar("Carried")
 
 ZERO: Vector = (0.0, 0.0, 0.0)
 
 
-def _loop(times: int, advance: Callable[[Carried], Carried], carried: Carried) -> Carried:
+def _loop[Carried](times: int, advance: Callable[[Carried], Carried], carried: Carried) -> Carried:
     for _ in range(times):
         carried = advance(carried)
     return carried
@@ -84,7 +83,7 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 
 def weighted_sum(weights: Sequence[Number], values: Sequence[Number]) -> Number:
-    return reduce(operator.add, map(operator.mul, weights, values))
+    return reduce(operator.add, map(operator.mul, weights, values, strict=True))
 
 
 def choose(xp: Maths, condition: Number, yes: Sequence[Number], no: Sequence[Number]) -> Any:

@@ -71,7 +71,7 @@ class Recurrence(NamedTuple):
                 [*later, *tf.unstack(slopes[index])],
                 unconnected_gradients="zero",
             )
-            return index - 1, earlier, list(map(tf.add, totals, parts))
+            return index - 1, earlier, list(map(tf.add, totals, parts, strict=True))
 
         nothing = self.packing.unpack(tf.zeros(self.packing.shape)), [tf.zeros(each.shape) for each in variables]
         return self._loop(backwards, self.steps - 1, *nothing)[-1]

@@ -14,7 +14,7 @@ os.environ["KERAS_BACKEND"] = "tensorflow"
 import keras
 import tensorflow as tf
 
-from quadmimic.maths import Carried, Maths
+from quadmimic.maths import Maths
 from quadmimic.maths.rows import Algebra
 
 __all__ = [
@@ -32,7 +32,7 @@ __all__ = [
 tf.get_logger().setLevel("ERROR")
 
 
-def _while_loop(times: int, advance: Callable[[Carried], Carried], carried: Carried) -> Carried:
+def _while_loop[Carried](times: int, advance: Callable[[Carried], Carried], carried: Carried) -> Carried:
     # XLA runs a loop of physics steps ten times faster than the same steps unrolled.
     return tf.while_loop(lambda _: True, lambda x: (advance(x),), (carried,), maximum_iterations=times)[0]
 

@@ -145,7 +145,7 @@ def _agreeing(
             # Summed over spans, so that the rounding of close rows does not count.
             spans = np.arange(0, len(gaps), max(1, round(curves.DENSE_GAP / np.median(gaps))))
             miss, change = (np.add.reduceat(each, spans) for each in (implied - change, change))
-            agrees = np.linalg.norm(miss) <= MISMATCH * np.linalg.norm(change) + 1e-6
+            agrees = bool(np.linalg.norm(miss) <= MISMATCH * np.linalg.norm(change) + 1e-6)
         else:  # between waypoints a path may stop or swing, so only a wrong unit shows
             agrees = len(given) > 1 or np.abs(implied).max() <= 10 * np.abs(change).max() + 1.0
         if not agrees:

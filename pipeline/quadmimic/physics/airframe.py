@@ -115,7 +115,7 @@ class Airframe(Settings):
     @cached_property
     def mixer(self) -> np.ndarray:
         """[rotors, 4]: collective, roll, pitch and yaw to each rotor, scaled as DSLPID's mixer is."""
-        inverse = np.linalg.pinv(self.allocation)
+        inverse: np.ndarray = np.linalg.pinv(self.allocation)
         totals = len(self.rotors) * np.array([1.0, 0.5, 0.5, 1.0])
         return (inverse * totals / np.abs(inverse).sum(axis=0)).round(12)
 

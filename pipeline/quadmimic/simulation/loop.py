@@ -1,15 +1,13 @@
 """The closed loop, over `Maths`: flying and fine-tuning both go round it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from quadmimic.control.law import Law
 from quadmimic.maths import Maths, Number, add, scale, subtract
 from quadmimic.physics.plant import Push
 from quadmimic.physics.rotations import normalise, spin
 from quadmimic.physics.state import Command, Reference, State
-
-Flying = TypeVar("Flying")  # a world, or the twin's drone: anything with a `state`
 
 
 class Moment(NamedTuple):
@@ -37,9 +35,9 @@ class Moment(NamedTuple):
         )
 
 
-def close_loop(
+def close_loop[Flying](
     xp: Maths, law: Law, advance: Callable[[Flying, Command, Moment], Flying], flying: Any, memory: Any, moment: Moment
 ) -> tuple[Flying, Any, Command]:
-    """Measure, decide, and let `advance` hold the command for one period."""
+    """Measure, decide, and let `advance` hold the command for one period. `flying` is a world or the twin's drone."""
     command, memory = law.step(xp, memory, moment.measure(xp, flying.state), moment.reference, moment.dt)
     return advance(flying, command, moment), memory, command

@@ -12,7 +12,7 @@ import numpy as np
 from quadmimic.architectures import keras_models
 from quadmimic.architectures.padding import Padding, Weights
 from quadmimic.architectures.shapes import OUTPUTS, Network
-from quadmimic.control import network as runtime
+from quadmimic.control.neural import network as runtime
 from quadmimic.control.neural.model import Scales
 from quadmimic.dataset.windows import Examples
 from quadmimic.maths.rows import MANY_ROWS

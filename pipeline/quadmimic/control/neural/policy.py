@@ -72,10 +72,10 @@ class DirectPolicy:
 
         # Single precision is spent on the change from hover alone, where it is good to 1e-3 rpm.
         changes, top = rows.unstack(rows.matmul(outputs, self._mixing)), design.airframe.max_rpm
-        rpm = tuple(xp.clip(each, 0.0, top) for each in map(operator.add, changes, self._centre))
+        rpm = tuple(xp.clip(each, 0.0, top) for each in map(operator.add, changes, self._centre, strict=True))
         last_command = memory.last_command
         if last_command:
-            applied = rows.stack(list(map(operator.sub, rpm, self._centre)))
+            applied = rows.stack(list(map(operator.sub, rpm, self._centre, strict=True)))
             last_command = tuple(rows.unstack(rows.matmul(applied, self._unmixing)))
         return RotorSpeeds(rpm), PolicyMemory(kept, last_command, layers)
 

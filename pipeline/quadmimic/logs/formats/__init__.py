@@ -100,4 +100,4 @@ class _Reader:
 
     def _drones(self, name: str, drones: list[Columns]) -> list[Recording]:
         names = [f"{name}, drone {number}" for number in range(len(drones))] if len(drones) > 1 else [name]
-        return list(map(self.mapped, names, drones))
+        return list(map(self.mapped, names, drones, strict=True))

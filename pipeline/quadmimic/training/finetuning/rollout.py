@@ -99,7 +99,7 @@ class Rollout:
         with tf.GradientTape() as tape:
             memory_term = self._memory_term()
         of_memory = tape.gradient(memory_term, variables, unconnected_gradients="zero")
-        return list(map(tf.add, flight.gradients(starts, slopes, variables), of_memory))
+        return list(map(tf.add, flight.gradients(starts, slopes, variables), of_memory, strict=True))
 
     def _memory_term(self) -> Any:
         return self._settings.objective.memory * self._student.persistence()
