@@ -9,6 +9,7 @@ from quadmimic.control.geometric.controller import GeometricControl
 from quadmimic.control.neural.controller import NNControl
 from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.identification.simulator.check import check_simulator
+from quadmimic.paths.limits import Limits
 
 # These are imported on first use, so that flying needs NumPy and h5py alone.
 _HOMES = {
@@ -19,7 +20,7 @@ _HOMES = {
     "tune": "training.tune",
 }
 __all__ = [
-    "Conventions", "DSLPIDControl", "GeometricControl", "NNControl", "QuadmimicError", "check_simulator",
+    "Conventions", "DSLPIDControl", "GeometricControl", "Limits", "NNControl", "QuadmimicError", "check_simulator",
     "collect", "evaluate", "finetune", "train", "tune",
 ]  # fmt: skip
 

@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor
 from importlib import metadata
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.cli import data, exporting, judging, learning, logs
+from quadmimic.cli import data, exporting, flying, judging, learning, logs
 from quadmimic.cli.options import AIRFRAME_NAMES, FAILURE, INTERRUPTED, MISTAKE, SCENARIO_NAMES
 
 AGAIN = "Nothing finished is lost: run the same command again to carry on."
@@ -23,7 +23,7 @@ def parser() -> argparse.ArgumentParser:
     )
     root.add_argument("--version", action="version", version=f"quadmimic {metadata.version('quadmimic')}")
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (data, logs, learning, judging, exporting):
+    for group in (data, logs, learning, judging, flying, exporting):
         group.add_commands(commands)
     return root
 
