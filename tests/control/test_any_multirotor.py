@@ -211,6 +211,6 @@ def test_no_error_gives_exactly_hover_on_any_airframe(hover):
 def test_universal_tracks_over_a_stiff_rate_loop_that_has_no_limits(name, most):
     controller = NNControl(airframe=name, output="rates")
     airframe = replace(controller.airframe, motor_lag=0.07, falling_lag=0.0)
-    loop = RateLoop(Allocator.of(airframe), (200.0,) * 3, integral_rate=0.0, derivative_time=0.0, boldness=5.0)
+    loop = RateLoop(Allocator.of(airframe), (200.0,) * 3, integral_rate=0.0, derivative_time=0.0, torque_limit=5.0)
     rig = Rig(controller.for_airframe(airframe), airframe, 100, "twin")
     assert fly_lemniscates(rig, (0.2,), Plant(airframe, rate_loop=loop)).scores["0.2Hz"]["RMSE"] < most

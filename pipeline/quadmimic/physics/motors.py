@@ -65,7 +65,7 @@ def motors_under(xp: Maths, plant: Plant, command: Command, dt: Number) -> Calla
         wanted, autopilot = held, motors.autopilot
         if isinstance(command, ThrustAndRates):
             assert plant.rate_loop and autopilot
-            autopilot = plant.rate_loop.step(xp, autopilot, command, state.body_rates, dt)
+            autopilot = plant.rate_loop.step(xp, autopilot, command, state, dt)
             wanted = within_reach(autopilot.rpm)
         speeds = tuple(
             speed + (goal - speed) * (up if down is None else xp.where(goal < speed, down, up))
