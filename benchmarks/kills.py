@@ -56,7 +56,7 @@ def launch(arguments, home):
     return subprocess.Popen(command, cwd=home, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def shelved(folder):
+def saved_progress(folder):
     with suppress(FileNotFoundError):  # a run that ends clears its checkpoints
         return {path: path.stat().st_mtime_ns for path in folder.glob(".progress/*/*.npz")}
     return {}
@@ -70,20 +70,20 @@ def torment(name, home):
     broken.mkdir()
     (broken / file).write_bytes((whole / file).read_bytes())  # an earlier good file, which must always open
     while killed < kills:
-        before, process = shelved(broken), launch(arguments.format(broken), home)
+        before, process = saved_progress(broken), launch(arguments.format(broken), home)
         # Most of a short run is start-up, so every other kill waits until some work has been saved.
         patient = name != "dataset" and killed % 2
-        while patient and process.poll() is None and shelved(broken) == before:
+        while patient and process.poll() is None and saved_progress(broken) == before:
             time.sleep(0.05)
         try:
             assert process.wait(random.random() * (1 if patient else longest)) == 0
         except subprocess.TimeoutExpired:
             process.send_signal(signal.SIGKILL if killed % 4 else signal.SIGINT)
             process.wait()
-            killed, with_progress = killed + 1, with_progress + bool(shelved(broken))
+            killed, with_progress = killed + 1, with_progress + bool(saved_progress(broken))
         read(broken / file)
         if name == "tune":
-            assert before.items() <= shelved(broken).items(), "a finished trial was lost or run again"
+            assert before.items() <= saved_progress(broken).items(), "a finished trial was lost or run again"
     (broken / file).unlink()
     assert launch(arguments.format(broken), home).wait() == 0
     same = all(map(np.array_equal, read(broken / file), read(whole / file), strict=True))

@@ -1,9 +1,11 @@
 """The rule for outputs, as each command keeps it."""
 
 import shutil
+from contextvars import Context
 
 import pytest
 
+from quadmimic.base.files import check_output, locking_outputs
 from quadmimic.base.recipes import NAMED_RECIPES
 from quadmimic.control.neural.model import load_model
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES
@@ -49,6 +51,30 @@ def test_an_output_that_is_an_input_is_refused(run, files, arguments):
     before = files()
     assert "also an input" in run(*arguments.split(), status=2)
     assert files() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "output"),
+    [
+        ("dataset", "dataset/flights.h5"),
+        ("import path.csv", "dataset/flights.h5"),
+        ("identify path.csv", "airframe.toml"),
+        ("info d.h5 --plot a.png", "a.png"),
+        ("train --dataset d.h5", "architectures/trained.h5"),
+        ("tune --dataset d.h5", "architectures/lstm.h5"),
+        ("finetune imitation", "architectures/finetuned.h5"),
+        ("window --dataset d.h5", "results/window/report.html"),
+        ("rl train rate", "architectures/rate.h5"),
+        ("rl evaluate rate", "results/rate/report.html"),
+        ("evaluate dslpid", "results/report.html"),
+        ("fly dslpid hover --log a.csv", "a.csv"),
+        ("export robust --format c", "export/quadmimic.c"),
+    ],
+)
+def test_an_output_that_another_run_is_making_is_refused(run, files, arguments, output):
+    with locking_outputs():
+        check_output(output)
+        assert f"Another run is making {output}" in Context().run(run, *arguments.split(), status=2)
 
 
 @pytest.mark.parametrize("command", ["dataset", "import path.csv", "identify path.csv", "train", "finetune dslpid"])

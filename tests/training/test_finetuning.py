@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from quadmimic import DSLPIDControl, GeometricControl, NNControl, QuadmimicError, finetune
 from quadmimic.architectures.shapes import FAMILIES, Network
-from quadmimic.base.checkpoints import Shelf
+from quadmimic.base.checkpoints import Checkpoints
 from quadmimic.control.neural.features import Features
 from quadmimic.control.neural.model import load_model
 from quadmimic.maths.tensors import tf
@@ -81,21 +81,21 @@ def test_the_rollouts_gradients_are_its_finite_differences(specialising, monkeyp
 
 
 def test_a_network_improves_across_an_interruption_and_is_never_made_worse(specialising, tmp_path, monkeypatch):
-    put, kept = Shelf.put, []
+    save, kept = Checkpoints.save, []
 
-    def put_and_stop(*arguments):
-        put(*arguments)
+    def save_and_stop(*arguments):
+        save(*arguments)
         raise KeyboardInterrupt
 
     trainer = specialising()
     last = trainer.student.variables[-2]
     last.assign(last + 0.3)  # something to unlearn
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Shelf, "put", put_and_stop)
-        loop.improve(trainer, Shelf(tmp_path), keep=kept.append)
+        patch.setattr(Checkpoints, "save", save_and_stop)
+        loop.improve(trainer, Checkpoints(tmp_path), keep=kept.append)
     assert len(kept) == 1 and NNControl(load_model(kept[0])).airframe.name == "crazyflie21"
 
-    result = loop.improve(specialising(), Shelf(tmp_path), keep=kept.append)
+    result = loop.improve(specialising(), Checkpoints(tmp_path), keep=kept.append)
     assert [entry["updates"] for entry in result.history] == [0, 50, 100, 150]
     assert result.history[:2] == load_model(kept[0]).design.provenance["finetuning"]["history"]
     assert result.after["total"] < 0.9 * result.before["total"] and result.content == kept[-1]

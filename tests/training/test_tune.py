@@ -15,29 +15,29 @@ import pytest
 
 from quadmimic import NNControl, evaluate
 from quadmimic.architectures.shapes import FAMILIES, Network
-from quadmimic.base.checkpoints import Shelf
+from quadmimic.base.checkpoints import Checkpoints
 from quadmimic.base.files import write_atomically
 from quadmimic.control.neural.model import load_model
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.training import hyperband, jobs, schedule, selection
 from quadmimic.training.fit import Trainer
-from quadmimic.training.jobs import Job, Lessons, Result
+from quadmimic.training.jobs import Job, Result, TrainingData
 from quadmimic.training.recipe import load_recipe
 from quadmimic.training.settings import Training
 from quadmimic.training.tune import train, tune
 
 
 @pytest.fixture(scope="module")
-def lessons(dataset, smoke, tmp_path_factory):
-    return Lessons.prepare(dataset, smoke, list(FAMILIES), tmp_path_factory.mktemp("lessons"))
+def data(dataset, smoke, tmp_path_factory):
+    return TrainingData.prepare(dataset, smoke, list(FAMILIES), tmp_path_factory.mktemp("data"))
 
 
-def test_the_best_trials_are_promoted_with_their_own_weights(lessons):
+def test_the_best_trials_are_promoted_with_their_own_weights(data):
     recipe = load_recipe().overridden(
         {"search": {"max_epochs": 9, "executions": 2, "space": {"learning_rate": [0.003, 0.015]}}}
     )
-    plan, results, seen, promoted = hyperband.search(lessons["lstm"], recipe), None, {}, []
+    plan, results, seen, promoted = hyperband.search(data["lstm"], recipe), None, {}, []
     with pytest.raises(StopIteration):
         while True:
             jobs = plan.send(results)
@@ -51,11 +51,11 @@ def test_the_best_trials_are_promoted_with_their_own_weights(lessons):
     assert all(job.network.learning_rate < 0.012 for job, _ in promoted)
 
 
-def test_finalists_are_the_best_of_each_activation(lessons):
+def test_finalists_are_the_best_of_each_activation(data):
     def loss(network):
         return network.learning_rate + (network.dense_activation == "tanh")
 
-    plan, tried = hyperband.search(lessons["lstm"], load_recipe()), []
+    plan, tried = hyperband.search(data["lstm"], load_recipe()), []
     jobs = next(plan)
     while not jobs[0].final:
         tried += [job.network for job in jobs]
@@ -64,10 +64,10 @@ def test_finalists_are_the_best_of_each_activation(lessons):
     assert [job.network for job in jobs] == best
 
 
-def test_a_worker_stays_with_its_family_until_it_must_help_another(lessons):
+def test_a_worker_stays_with_its_family_until_it_must_help_another(data):
     def plan(family):
         for wave in range(2):
-            yield [Job(f"{family}-{wave}-{n}", lessons[family], Network(family), Training(), 1) for n in range(2)]
+            yield [Job(f"{family}-{wave}-{n}", data[family], Network(family), Training(), 1) for n in range(2)]
         return [family]
 
     class TwoWorkers(Executor):
@@ -81,12 +81,12 @@ def test_a_worker_stays_with_its_family_until_it_must_help_another(lessons):
             return future
 
     order, stuck, families = [], Future(), ["ann", "lstm", "clstm"]
-    assert schedule.run(list(map(plan, families)), TwoWorkers(), 2, Shelf(), lambda updates: None) == families
+    assert schedule.run(list(map(plan, families)), TwoWorkers(), 2, Checkpoints(), lambda updates: None) == families
     assert order == ["ann", "lstm", *["ann"] * 3, *["clstm"] * 4, *["lstm"] * 3]
 
 
-def test_a_resumed_job_starts_where_the_last_ended_and_a_diverged_one_scores_infinity(lessons, smoke):
-    job = Job("a", lessons["lstmcnn"], smoke.network, smoke.training, 200)
+def test_a_resumed_job_starts_where_the_last_ended_and_a_diverged_one_scores_infinity(data, smoke):
+    job = Job("a", data["lstmcnn"], smoke.network, smoke.training, 200)
     first = job.run()
     assert replace(job, updates=0, weights=first.arrays).run().scores["loss"] == first.scores["loss"]
     assert first.scores["loss"] < 0.8 * replace(job, updates=0).run().scores["loss"]

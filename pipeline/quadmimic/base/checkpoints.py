@@ -10,10 +10,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
-from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import digest, write_atomically
 
 PROGRESS_FOLDER = ".progress"
@@ -27,19 +25,19 @@ def code_digest(libraries: Sequence[str], leave_out: Collection[str]) -> str:
     return digest(*sources, [metadata.version(library) for library in libraries])
 
 
-class Shelf:
+class Checkpoints:
     """Named records, each a JSON value with a list of arrays. With no folder, nothing is kept."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
 
-    def put(self, name: str, record: Any, arrays: Sequence[Any] = ()) -> None:
+    def save(self, name: str, record: Any, arrays: Sequence[Any] = ()) -> None:
         if self.folder is not None:
             buffer = io.BytesIO()
             np.savez(buffer, json.dumps(record), *map(np.asarray, arrays))
             write_atomically(self.folder / f"{name}.npz", buffer.getvalue())
 
-    def get(self, name: str) -> tuple[Any, list[np.ndarray]] | None:
+    def load(self, name: str) -> tuple[Any, list[np.ndarray]] | None:
         """None for a record that is absent or damaged, whose work is then done again."""
         if self.folder is None:
             return None
@@ -52,22 +50,12 @@ class Shelf:
 
 
 @contextmanager
-def shelf_for(output: Path | None, fingerprint: str, keep: bool = False) -> Iterator[Shelf]:
-    """The progress towards `output`, for one run at a time. Success clears it unless `keep` is set."""
+def checkpoints_for(output: Path | None, fingerprint: str, keep: bool = False) -> Iterator[Checkpoints]:
+    """The progress towards `output`, which the caller has locked. Success clears it unless `keep` is set."""
     if output is None:
-        yield Shelf()
+        yield Checkpoints()
         return
-    home = output.parent / PROGRESS_FOLDER
-    home.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(home / f"{output.name}.lock")
-    try:
-        lock.acquire(timeout=0)
-    except filelock.Timeout:
-        raise QuadmimicError(f"Another run is making {output}. Wait for it, or choose another --out.") from None
-    try:
-        shelf = Shelf(home / f"{output.name}-{fingerprint}")
-        yield shelf
-        if not keep:
-            shutil.rmtree(str(shelf.folder), ignore_errors=True)
-    finally:
-        lock.release()
+    folder = output.parent / PROGRESS_FOLDER / f"{output.name}-{fingerprint}"
+    yield Checkpoints(folder)
+    if not keep:
+        shutil.rmtree(folder, ignore_errors=True)

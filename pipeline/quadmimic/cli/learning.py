@@ -121,13 +121,13 @@ def finetune(options: Namespace) -> None:
 def window(options: Namespace) -> None:
     """Study how long a window the networks need."""
     from quadmimic.dataset import load_dataset
+    from quadmimic.evaluation.report import check_report
     from quadmimic.training.recipe import load_recipe
 
     check_folder(options.out)
-    recipe, dataset = (
-        load_recipe(options.recipe).overridden({"training": {"seed": options.seed}}),
-        load_dataset(options.dataset),
-    )
+    check_report(options.out, [options.dataset, options.recipe])
+    recipe = load_recipe(options.recipe).overridden({"training": {"seed": options.seed}})
+    dataset = load_dataset(options.dataset)
     from quadmimic.training.window_study import study_windows
 
     study = study_windows(dataset, recipe, options.lengths, options.out)
@@ -140,9 +140,9 @@ def rl_train(options: Namespace) -> None:
     from quadmimic.training.recipe import load_recipe
 
     task, settings = task_named(options.task), load_recipe(options.recipe).rl.overridden({"seed": options.seed})
+    path = check_output(policy_path(task, options.out or MODELS), [options.recipe], HDF5)
     from quadmimic.rl.ppo import train
 
-    path = check_output(policy_path(task, options.out or MODELS), [options.recipe], HDF5)
     curve = train(task, settings, path)
     print(f"Wrote {path}. The mean reward a step went from {curve[0]:.3f} to {curve[-1]:.3f}.")
 

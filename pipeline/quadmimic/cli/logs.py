@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from quadmimic.base.files import HDF5, TOML, check_output, check_outputs, write_output
+from quadmimic.base.files import HDF5, TOML, check_output, check_outputs, write_outputs
 from quadmimic.cli.options import DATASET, add_out_file, command
 
 
@@ -55,8 +55,7 @@ def identify(options: Namespace) -> None:
     check_outputs([out, plot])
     found = identify_logs(options.files, options.airframe, options.map, say=print, mass=options.mass)
     print("", *found.findings, sep="\n")
-    write_output(out, found.toml())
-    write_output(plot, found.picture(plot.suffix[1:].lower() or "png"))
+    write_outputs({out: found.toml(), plot: found.picture(plot.suffix[1:].lower() or "png")})
     print(f"Wrote {out}, and measured against predicted in {plot}.")
 
 

@@ -2,13 +2,16 @@
 
 import argparse
 import io
+import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from importlib import metadata
 
 from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.files import locking_outputs
 from quadmimic.cli import data, exporting, flying, judging, learning, logs
 from quadmimic.cli.options import AIRFRAME_NAMES, FAILURE, INTERRUPTED, MISTAKE, SCENARIO_NAMES
 
@@ -33,7 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, where the locale has no ° or ↑
     options = parser().parse_args(arguments)
     try:
-        status = options.run(options)
+        with _showing_log(), locking_outputs():
+            status = options.run(options)
         sys.stdout.flush()
     except QuadmimicError as error:
         return _fail(str(error), MISTAKE)
@@ -49,6 +53,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail(f"Interrupted. {AGAIN}", INTERRUPTED)
     return status or 0
+
+
+@contextmanager
+def _showing_log() -> Iterator[None]:
+    """Print what the library logs, among the command's own lines."""
+    log, handler = logging.getLogger("quadmimic"), logging.StreamHandler(sys.stdout)
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    log.propagate = False  # TensorFlow gives the root logger a handler, which would repeat each line
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
 
 
 def _fail(message: str, status: int) -> int:

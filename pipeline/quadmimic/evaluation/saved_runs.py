@@ -2,7 +2,7 @@
 
 from itertools import chain
 
-from quadmimic.base.checkpoints import Shelf, code_digest
+from quadmimic.base.checkpoints import Checkpoints, code_digest
 from quadmimic.base.files import digest
 from quadmimic.evaluation.runs import Run
 from quadmimic.evaluation.scenario import Outcome, Rig, Scenario
@@ -18,14 +18,14 @@ def key_of(scenario: Scenario, name: str, rig: Rig, seeds: int) -> str:
     return digest(scenario.name, name, output, rig.airframe.as_table(), rig.rate, rig.simulator, rig.seed, seeds)
 
 
-def save_run(shelf: Shelf, key: str, run: Run) -> None:
+def save_run(checkpoints: Checkpoints, key: str, run: Run) -> None:
     curves, targets = run.outcome.curves, run.outcome.targets
     scores = [{case: {k: float(v) for k, v in its.items()} for case, its in each.items()} for each in run.scores]
-    shelf.put(key, [scores, list(curves), list(targets)], list(chain(*curves.values(), *targets.values())))
+    checkpoints.save(key, [scores, list(curves), list(targets)], list(chain(*curves.values(), *targets.values())))
 
 
-def saved_run(shelf: Shelf, key: str) -> Run | None:
-    if (stored := shelf.get(key)) is None:
+def saved_run(checkpoints: Checkpoints, key: str) -> Run | None:
+    if (stored := checkpoints.load(key)) is None:
         return None
     (scores, *titles), arrays = stored
     pairs = zip(arrays[::2], arrays[1::2], strict=True)

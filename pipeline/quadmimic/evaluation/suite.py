@@ -8,9 +8,10 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from quadmimic.base.checkpoints import Shelf, shelf_for
+from quadmimic.base.checkpoints import Checkpoints, checkpoints_for
 from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.executors import executor
+from quadmimic.base.files import locking_outputs
 from quadmimic.base.progress import progress
 from quadmimic.evaluation import publishing, saved_runs
 from quadmimic.evaluation.intervals import over_seeds
@@ -48,6 +49,7 @@ def evaluate(
     return results.frame()
 
 
+@locking_outputs()
 def run_suite(
     controllers: Any,
     scenarios: Iterable[str | Scenario] | None = None,
@@ -84,11 +86,13 @@ def run_suite(
     workers = workers or (1 if len(chosen) * len(lineup.distinct) == 1 else 0)  # a pool takes a second to start
     page = None if out is None else Path(out, PAGE)
     with (
-        shelf_for(page, saved_runs.fingerprint() if page else "", keep=True) as shelf,
+        checkpoints_for(page, saved_runs.fingerprint() if page else "", keep=True) as checkpoints,
         tempfile.TemporaryDirectory() as scratch,
         executor(workers) as pool,
     ):
-        results = Results(lineup, seeds, _fly(pool, lineup, chosen, seeds, shelf, Path(scratch) if flights else None))
+        results = Results(
+            lineup, seeds, _fly(pool, lineup, chosen, seeds, checkpoints, Path(scratch) if flights else None)
+        )
         if out is not None:
             publishing.publish(results, Path(out), formats, pool)
     return results
@@ -103,7 +107,12 @@ def _scenario(given: str | Scenario) -> Scenario:
 
 
 def _fly(
-    pool: Executor, lineup: Lineup, scenarios: list[Scenario], seeds: int, shelf: Shelf, scratch: Path | None
+    pool: Executor,
+    lineup: Lineup,
+    scenarios: list[Scenario],
+    seeds: int,
+    checkpoints: Checkpoints,
+    scratch: Path | None,
 ) -> list[Findings]:
     rigs = {name: lineup.rigs[name] for name in lineup.distinct}
     yardsticks = {name: stock_pid(name, lineup.first) for name in stock_pids(rigs.values())}
@@ -116,7 +125,7 @@ def _fly(
     for scenario, name, rig in jobs:
         is_ours = SCENARIOS.get(scenario.name) is scenario and (name in lineup.shipped or name not in rigs)
         key = saved_runs.key_of(scenario, name, rig, seeds) if is_ours and scratch is None else None
-        if key and (run := saved_runs.saved_run(shelf, key)):
+        if key and (run := saved_runs.saved_run(checkpoints, key)):
             runs[scenario.name][name] = run
         else:
             future = pool.submit(run_scenario, scenario, rig, seeds, scratch if name in rigs else None)
@@ -124,7 +133,7 @@ def _fly(
     for its_runs, name, key, future in progress(pending, unit="run"):
         its_runs[name] = future.result()
         if key:
-            saved_runs.save_run(shelf, key, its_runs[name])
+            saved_runs.save_run(checkpoints, key, its_runs[name])
     return [_findings(each, runs[each.name], lineup) for each in scenarios]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from quadmimic.base.errors import QuadmimicError, unknown
-from quadmimic.base.files import check_outputs, digest, retire, write_output
+from quadmimic.base.files import check_outputs, digest, locking_outputs, write_outputs
 from quadmimic.control.geometric.schedule import LONGEST_PERIOD, SHORTEST_PERIOD
 from quadmimic.control.neural.controller import NNControl
 from quadmimic.control.neural.model import Design, Model, load_model
@@ -18,6 +18,7 @@ FILES = {"c": c.FILES, "onnx": ("quadmimic.onnx",), "litert": ("quadmimic.tflite
 DEFAULT_RATE = 100  # Hz, of a model that has none of its own
 
 
+@locking_outputs()
 def export(
     source: str | Path | Model,
     format: str,
@@ -45,6 +46,7 @@ def export(
     graph = trace(controller, rate, full_target or format == "c")
     notes = [f"One step for {graph.airframe.name} at {rate} Hz takes {graph.multiply_adds:,} multiply-adds."]
     files: Mapping[str, str | bytes]
+    outdated: list[Path] = []
     if format == "c":
         program = Program(graph)
         glue = crazyflie.files(program, hover_pwm, drone) if hover_pwm else {}
@@ -53,12 +55,10 @@ def export(
         if not glue and crazyflie.is_crazyflie(graph.airframe):
             notes.append("The Crazyflie's glue needs your thrust map: give --hover-pwm or an identified --airframe.")
         if not glue and Path(out, crazyflie.GLUE).exists():  # it would build the new network, which has had no trial
-            for name in crazyflie.FILES:
-                retire(Path(out, name))
+            outdated = [Path(out, name) for name in crazyflie.FILES]
     else:
         files = {names[0]: (onnx if format == "onnx" else litert).convert(graph)}
-    for name, content in files.items():
-        write_output(Path(out, name), content)
+    write_outputs({Path(out, name): content for name, content in files.items()}, outdated)
     return [*notes, f"Wrote {', '.join(files)} in {out}."]
 
 

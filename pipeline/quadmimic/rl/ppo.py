@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from quadmimic.architectures import keras_models
-from quadmimic.base.checkpoints import shelf_for
+from quadmimic.base.checkpoints import checkpoints_for
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import HDF5, check_output, digest, write_output
+from quadmimic.base.files import HDF5, check_output, digest, locking_outputs, write_output
 from quadmimic.base.progress import progress
 from quadmimic.maths.tensors import TENSORS, as_tensors, assign, compiled, keras, tf, values_of
 from quadmimic.rl.policy import policy_file
@@ -165,14 +165,15 @@ class Learner:
         self._optimizer.apply(tape.gradient(loss, self._weights))
 
 
+@locking_outputs()
 def train(task: Task, settings: Reinforcement, out: str | Path) -> list[float]:
     """Write a policy, and return each iteration's mean reward. The same call after a kill carries on."""
     check_output(out, suffixes=HDF5)
     settings = sized(task, settings)
-    with shelf_for(Path(out), digest(task.name, settings.as_table())) as shelf:
+    with checkpoints_for(Path(out), digest(task.name, settings.as_table())) as checkpoints:
         learner = Learner(task, settings)
         history: list[dict[str, float]] = []
-        if stored := shelf.get("progress"):
+        if stored := checkpoints.load("progress"):
             history, values = stored
             assign(learner.variables, values)
         remaining = range(len(history), settings.iterations)
@@ -183,7 +184,7 @@ def train(task: Task, settings: Reinforcement, out: str | Path) -> list[float]:
                 raise QuadmimicError("PPO diverged. Lower the learning rate in the recipe's [rl].")
             bar.set_postfix(reward=f"{total:.3f}", refresh=False)
             if len(history) % math.ceil(settings.iterations / CHECKPOINTS) == 0:
-                shelf.put("progress", history, values_of(learner.variables))
+                checkpoints.save("progress", history, values_of(learner.variables))
         rewards = {name: [entry[name] for entry in history] for name in history[0]}
         record = {"recipe": settings.as_table(), "rewards": rewards}
         write_output(out, policy_file(learner.policy(), task, record))

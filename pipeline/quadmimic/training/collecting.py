@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from quadmimic.base.files import HDF5, check_output
+from quadmimic.base.files import HDF5, check_output, locking_outputs
 from quadmimic.dataset import collect as flying
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import Dataset
@@ -11,6 +11,7 @@ from quadmimic.physics.airframe import load_airframe
 from quadmimic.training.recipe import Recipe, load_recipe
 
 
+@locking_outputs()
 def collect(
     recipe: Any = None,
     out: str | Path | None = None,

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadmimic.architectures.shapes import Network
-from quadmimic.training.jobs import Job, Lessons, Result
+from quadmimic.training.jobs import Job, Result, TrainingData
 from quadmimic.training.recipe import Recipe
 
 import keras_tuner  # isort: skip  (after our set-up of TensorFlow)
@@ -27,14 +27,14 @@ class Entry(NamedTuple):
     result: Result
 
 
-def search(lessons: Lessons, recipe: Recipe) -> Generator[list[Job], list[Result], list[Entry]]:
+def search(data: TrainingData, recipe: Recipe) -> Generator[list[Job], list[Result], list[Entry]]:
     """Yields each wave of jobs that can run side by side, and is sent their results."""
-    family, settings = lessons.design.family, recipe.search
+    family, settings = data.design.family, recipe.search
     trials: dict[str, list[Entry]] = {}  # one entry an execution
     with tempfile.TemporaryDirectory() as scratch:
-        oracle = _oracle(lessons, recipe, scratch)
+        oracle = _oracle(data, recipe, scratch)
         while wave := _ask(oracle):
-            jobs = {trial.trial_id: _jobs(trial, trials, lessons, recipe) for trial in wave}
+            jobs = {trial.trial_id: _jobs(trial, trials, data, recipe) for trial in wave}
             results = iter((yield [job for its in jobs.values() for job in its]))
             for trial in wave:
                 values = trial.hyperparameters.values
@@ -62,9 +62,9 @@ def search(lessons: Lessons, recipe: Recipe) -> Generator[list[Job], list[Result
     ]
 
 
-def most_updates(lessons: Lessons, recipe: Recipe) -> int:
+def most_updates(data: TrainingData, recipe: Recipe) -> int:
     """How many updates `search` will ask for, found by running it with made-up results."""
-    plan, total, results = search(lessons, recipe), 0, None
+    plan, total, results = search(data, recipe), 0, None
     try:
         while True:
             jobs = plan.send(results)  # type: ignore[arg-type]
@@ -94,15 +94,15 @@ def _loss(entry: Entry) -> float:
     return entry.result.scores["loss"]
 
 
-def _network(hp: Any, lessons: Lessons, recipe: Recipe) -> Network:
-    design = lessons.design
+def _network(hp: Any, data: TrainingData, recipe: Recipe) -> Network:
+    design = data.design
     base = replace(recipe.network, family=design.family)
     return recipe.search.space.draw(hp, base, len(design.features.names), design.window)
 
 
-def _oracle(lessons: Lessons, recipe: Recipe, folder: str) -> Any:
+def _oracle(data: TrainingData, recipe: Recipe, folder: str) -> Any:
     space = keras_tuner.HyperParameters()
-    _network(space, lessons, recipe)
+    _network(space, data, recipe)
     oracle = keras_tuner.oracles.HyperbandOracle(
         keras_tuner.Objective("loss", "min"),
         max_epochs=recipe.search.max_epochs,
@@ -123,16 +123,16 @@ def _ask(oracle: Any) -> list:
     return wave
 
 
-def _jobs(trial: Any, earlier: dict[str, list[Entry]], lessons: Lessons, recipe: Recipe) -> list[Job]:
+def _jobs(trial: Any, earlier: dict[str, list[Entry]], data: TrainingData, recipe: Recipe) -> list[Job]:
     values = trial.hyperparameters.values
     updates = (values["tuner/epochs"] - values["tuner/initial_epoch"]) * recipe.search.steps_per_epoch
     promoted = earlier.get(values.get("tuner/trial_id"))
-    network = _network(trial.hyperparameters, lessons, recipe)
-    frame = recipe.search.space.frame(network, len(lessons.design.features.names), recipe.training.window)
+    network = _network(trial.hyperparameters, data, recipe)
+    frame = recipe.search.space.frame(network, len(data.design.features.names), recipe.training.window)
     return [
         Job(
-            f"{lessons.design.family}-{trial.trial_id}-{execution}",
-            lessons,
+            f"{data.design.family}-{trial.trial_id}-{execution}",
+            data,
             network,
             recipe.training,
             updates,

@@ -26,7 +26,7 @@ from quadmimic.training.settings import Training
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingData:
     """What the networks of one family learn from."""
 
     design: Design
@@ -35,8 +35,8 @@ class Lessons:
     @classmethod
     def prepare(
         cls, dataset: Dataset, recipe: Recipe, families: list[str], folder: Path, study: str | None = None
-    ) -> dict[str, Lessons]:
-        training, lessons = recipe.training, {}
+    ) -> dict[str, TrainingData]:
+        training, data = recipe.training, {}
         if dataset.provenance.get("teacher_hears_derivatives") and recipe.features.kind == "errors":
             recipe = recipe.overridden({"features": {"derivatives": True}})
         if training.dagger_rounds:
@@ -61,8 +61,8 @@ class Lessons:
                 design = Design(
                     dataset.airframe, dataset.rate, features, scales, family, training.window, streaming, provenance
                 )
-                lessons[family] = cls(design, home)
-        return lessons
+                data[family] = cls(design, home)
+        return data
 
 
 class Result(NamedTuple):
@@ -77,7 +77,7 @@ class Result(NamedTuple):
 @dataclass(frozen=True)
 class Job:
     name: str
-    lessons: Lessons
+    data: TrainingData
     network: Network
     training: Training
     updates: int
@@ -86,7 +86,7 @@ class Job:
     frame: Network | None = None  # a larger network to train inside, which other jobs share
 
     def __post_init__(self) -> None:
-        size = self.network.multiply_adds(len(self.lessons.design.features.names), self.training.window)
+        size = self.network.multiply_adds(len(self.data.design.features.names), self.training.window)
         if size > MAX_WEIGHTS:
             raise QuadmimicError(f"That network has {size:,} weights, and the limit is {MAX_WEIGHTS:,}.")
 
@@ -95,7 +95,7 @@ class Job:
         return f"{self.name}-{digest(self.network.as_table(), self.updates)}"
 
     def run(self, progress: Callable[[int], object] = lambda updates: None) -> Result:
-        began, design, folder = time.monotonic(), self.lessons.design, self.lessons.folder
+        began, design, folder = time.monotonic(), self.data.design, self.data.folder
         if not folder.exists():
             raise QuadmimicError(f"A worker cannot see {folder}. Put --out on a disk that all workers share.")
         rng = np.random.default_rng([self.training.seed, *self.name.encode()])
@@ -130,6 +130,6 @@ class Job:
         return Result({**scores, "seconds": time.monotonic() - began}, arrays)
 
     def _model(self, trainer: Trainer, scores: dict[str, float]) -> Model:
-        design = self.lessons.design
+        design = self.data.design
         provenance = {**design.provenance, "network": self.network.as_table(), "validation": scores}
         return load_model(replace(design, provenance=provenance).attach(keras_models.to_bytes(trainer.model)))

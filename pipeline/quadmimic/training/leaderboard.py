@@ -88,7 +88,7 @@ def _row(entry: Entry, study: str) -> dict[str, Any]:
         "finalist": job.final,
         "layers": job.network.summary(job.training.window),
         "learning_rate": job.network.learning_rate,
-        "multiply_adds": job.network.multiply_adds(len(job.lessons.design.features.names), job.training.window),
+        "multiply_adds": job.network.multiply_adds(len(job.data.design.features.names), job.training.window),
         "epochs": entry.epochs,
         **entry.result.scores,
         "study": study,

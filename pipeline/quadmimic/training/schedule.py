@@ -1,9 +1,9 @@
-"""Running several searches' jobs in one pool, and shelving each result as it comes."""
+"""Running several searches' jobs in one pool, and saving each result as it comes."""
 
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 
-from quadmimic.base.checkpoints import Shelf
+from quadmimic.base.checkpoints import Checkpoints
 from quadmimic.training.hyperband import Entry
 from quadmimic.training.jobs import Job, Result
 
@@ -11,17 +11,17 @@ Plan = Generator[list[Job], list[Result], list[Entry]]
 
 
 class _Search:
-    """A plan, at its first wave that is not all on the shelf."""
+    """A plan, at its first wave that is not all in the checkpoints."""
 
-    def __init__(self, plan: Plan, shelf: Shelf, progress: Callable[[int], object]) -> None:
-        self._plan, self._shelf, self._progress = plan, shelf, progress
+    def __init__(self, plan: Plan, checkpoints: Checkpoints, progress: Callable[[int], object]) -> None:
+        self._plan, self._checkpoints, self._progress = plan, checkpoints, progress
         self._results: dict[str, Result] = {}
         self.waiting: list[Job] = []
         self.entries: list[Entry] = []
         self._begin(next(plan))
 
     def finish(self, job: Job, result: Result) -> None:
-        self._shelf.put(job.key, *result)
+        self._checkpoints.save(job.key, *result)
         self._results[job.key] = result
         self._progress(job.updates)
         self._advance()
@@ -29,7 +29,7 @@ class _Search:
     def _begin(self, wave: list[Job]) -> None:
         self._wave = wave
         for job in sorted(wave, key=lambda job: -job.updates):  # the longest first, for a short tail
-            if kept := self._shelf.get(job.key):
+            if kept := self._checkpoints.load(job.key):
                 self._results[job.key] = Result(*kept)
                 self._progress(job.updates)
             else:
@@ -46,12 +46,14 @@ class _Search:
                 self._begin(wave)
 
 
-def run(plans: Sequence[Plan], pool: Executor, slots: float, shelf: Shelf, progress: Callable) -> list[Entry]:
+def run(
+    plans: Sequence[Plan], pool: Executor, slots: float, checkpoints: Checkpoints, progress: Callable
+) -> list[Entry]:
     """With no more jobs out than the pool has `slots`, the next goes to the worker that has just finished.
 
     So a worker stays with the search that it has compiled for, then begins another, and at last helps the others.
     """
-    searches = [_Search(plan, shelf, progress) for plan in plans]
+    searches = [_Search(plan, checkpoints, progress) for plan in plans]
     running: dict[Future, tuple[_Search, Job]] = {}
     last: _Search | None = None
     while True:

@@ -12,10 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from quadmimic.base.checkpoints import code_digest, shelf_for
+from quadmimic.base.checkpoints import checkpoints_for, code_digest
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.executors import executor, worker_count
-from quadmimic.base.files import HDF5, check_output, check_outputs, digest
+from quadmimic.base.files import HDF5, check_output, check_outputs, digest, locking_outputs
 from quadmimic.base.progress import progress
 from quadmimic.control.neural.model import Model, load_model
 from quadmimic.dataset.store import Dataset, load_dataset
@@ -26,6 +26,7 @@ AnyRecipe = Recipe | Mapping[str, Any] | str | Path | None
 NOT_RUN_BY_TRIALS = ("cli", "export", "rl")
 
 
+@locking_outputs()
 def train(
     dataset: Dataset | str | Path,
     recipe: AnyRecipe = None,
@@ -39,12 +40,12 @@ def train(
         out = check_output(out, [dataset, recipe], HDF5)
     dataset, recipe = _loaded(dataset, recipe, network={"family": family}, training={"seed": seed})
     network, training = recipe.network, recipe.training
-    from quadmimic.training.jobs import Job, Lessons
+    from quadmimic.training.jobs import Job, TrainingData
 
     total = training.steps + training.dagger_rounds * (training.steps // 2)
     with tempfile.TemporaryDirectory() as scratch, progress(total=total, unit="update") as bar:
-        lessons = Lessons.prepare(dataset, recipe, [network.family], Path(scratch))[network.family]
-        result = Job("train", lessons, network, training, training.steps, final=True).run(bar.update)
+        data = TrainingData.prepare(dataset, recipe, [network.family], Path(scratch))[network.family]
+        result = Job("train", data, network, training, training.steps, final=True).run(bar.update)
     if not result.arrays:
         raise QuadmimicError(f"The network {DIVERGED}")
     model = load_model(result.content)
@@ -52,6 +53,7 @@ def train(
     return model
 
 
+@locking_outputs()
 def tune(
     dataset: Dataset | str | Path,
     recipe: AnyRecipe = None,
@@ -73,23 +75,23 @@ def tune(
     check_outputs(outputs_of(families, out), inputs)
     local_workers = 0 if scheduler else worker_count(recipe.search.workers)
     with (
-        shelf_for(
+        checkpoints_for(
             out / "best.h5", digest(study, code_digest(("keras", "keras-tuner"), NOT_RUN_BY_TRIALS)), keep=True
-        ) as shelf,
+        ) as checkpoints,
         executor(local_workers, scheduler) as pool,
     ):
         for _ in range(local_workers):
             pool.submit(_import_training)
         from quadmimic.training import hyperband, schedule
-        from quadmimic.training.jobs import Lessons
+        from quadmimic.training.jobs import TrainingData
 
-        examples = Path(str(shelf.folder), "examples")
+        examples = Path(str(checkpoints.folder), "examples")
         try:
-            lessons = Lessons.prepare(dataset, recipe, families, examples, study)
-            total = sum(hyperband.most_updates(lessons[family], recipe) for family in families)
+            data = TrainingData.prepare(dataset, recipe, families, examples, study)
+            total = sum(hyperband.most_updates(data[family], recipe) for family in families)
             with progress(total=total, unit="update") as bar:
-                plans = [hyperband.search(lessons[family], recipe) for family in families]
-                entries = schedule.run(plans, pool, local_workers or math.inf, shelf, bar.update)
+                plans = [hyperband.search(data[family], recipe) for family in families]
+                entries = schedule.run(plans, pool, local_workers or math.inf, checkpoints, bar.update)
         finally:
             shutil.rmtree(examples, ignore_errors=True)
         return publish(entries, study, out)

@@ -16,11 +16,11 @@ from quadmimic.base.progress import progress
 from quadmimic.control.neural import network
 from quadmimic.dataset.store import Dataset
 from quadmimic.evaluation import plots, tables
-from quadmimic.evaluation.report import Section, check_report, write_report
+from quadmimic.evaluation.report import Section, write_report
 from quadmimic.evaluation.results import COLUMNS
 from quadmimic.evaluation.scenario import Curves
 from quadmimic.maths.rows import ONE_ROW
-from quadmimic.training.jobs import Job, Lessons
+from quadmimic.training.jobs import Job, TrainingData
 from quadmimic.training.recipe import Recipe
 
 LENGTHS = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -40,7 +40,6 @@ class Study:
 
 def study_windows(dataset: Dataset, recipe: Recipe, lengths: Sequence[int] | None, out: Path) -> Study:
     """Train the recipe's network at each length, on equally many labels, and write a report into `out`."""
-    check_report(out)
     longest = min(max(map(len, dataset.part(split)), default=0) for split in ("train", "validation"))
     lengths = sorted(set(lengths or [length for length in LENGTHS if 2 * length <= longest] or [1]))
     scores = dict(zip(map(str, lengths), _sweep(dataset, recipe, lengths), strict=True))
@@ -115,11 +114,11 @@ def _sweep(dataset: Dataset, recipe: Recipe, lengths: Sequence[int]) -> list[dic
         for length in lengths
     ]
     with tempfile.TemporaryDirectory() as scratch, executor(recipe.search.workers) as pool:
-        lessons = Lessons.prepare(dataset, recipe, [family], Path(scratch))[family]
-        futures = [pool.submit(Job("window", lessons, recipe.network, each, updates).run) for each in variants]
+        data = TrainingData.prepare(dataset, recipe, [family], Path(scratch))[family]
+        futures = [pool.submit(Job("window", data, recipe.network, each, updates).run) for each in variants]
         results = [future.result() for future in progress(futures, unit="window")]
 
-    scores, inputs = [], len(lessons.design.features.names)
+    scores, inputs = [], len(data.design.features.names)
     for length, result in zip(lengths, results, strict=True):  # timed once the workers are quiet
         seconds = _inference_time(
             keras_models.array_layers(keras_models.build(recipe.network, inputs, length, 0)), inputs, length

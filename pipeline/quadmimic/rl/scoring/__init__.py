@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from quadmimic.base.files import locking_outputs
 from quadmimic.evaluation import plots, tables
 from quadmimic.evaluation.report import Section, check_report, write_report
 from quadmimic.evaluation.results import COLUMNS, score_rows
@@ -22,6 +23,7 @@ SCORERS: dict[str, Callable[..., Findings]] = {
 }
 
 
+@locking_outputs()
 def evaluate_policy(
     task: Task, place: str | Path | None = None, seed: int = 0, out: str | Path | None = None
 ) -> tuple[pd.DataFrame, tables.Table]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from quadmimic.base.checkpoints import Shelf
+from quadmimic.base.checkpoints import Checkpoints
 from quadmimic.base.progress import progress
 from quadmimic.control.geometric.schedule import SHORTEST_PERIOD
 from quadmimic.control.law import calls_a_step
@@ -114,13 +114,13 @@ class Trainer:
 @compiling_quickly()
 def improve(
     trainer: Trainer,
-    shelf: Shelf | None = None,
+    checkpoints: Checkpoints | None = None,
     rival: Student | None = None,
     keep: Callable[[bytes], object] = lambda content: None,
     began: float | None = None,
 ) -> Improvement:
     """`rival` is the input, where the student does not start as it. `keep` gets the best file so far."""
-    student, settings, shelf = trainer.student, trainer.settings, shelf or Shelf()
+    student, settings, checkpoints = trainer.student, trainer.settings, checkpoints or Checkpoints()
     deadline = (began or time.monotonic()) + (60 * settings.minutes or math.inf) - CLOSING_SECONDS
     optimizer = Soap(student.variables, GRADIENT_CLIP if student.differentiable else PROBE_CLIP)
     saved = [*student.variables, *optimizer.variables]
@@ -131,7 +131,7 @@ def improve(
         student.constrain()
 
     content: bytes | None = None
-    if stored := shelf.get("progress"):
+    if stored := checkpoints.load("progress"):
         (history, done), (best, *arrays) = stored
         assign(saved, arrays)
         if content := best.tobytes() or None:
@@ -164,7 +164,7 @@ def improve(
             history.append(trainer.validate(update))
             if _chosen(history) is history[-1]:
                 keep(content := student.file({"recipe": settings.as_table(), "history": history}))
-            shelf.put("progress", (history, done), [np.frombuffer(content or b"", np.uint8), *values_of(saved)])
+            checkpoints.save("progress", (history, done), [np.frombuffer(content or b"", np.uint8), *values_of(saved)])
             bar.set_postfix(validation=f"{history[-1]['total']:.3g}", refresh=False)
     return Improvement(content, history)
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from quadmimic.base.checkpoints import shelf_for
+from quadmimic.base.checkpoints import checkpoints_for
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import HDF5, TOML, check_output, digest, write_atomically, write_output
+from quadmimic.base.files import HDF5, TOML, check_output, digest, locking_outputs, write_atomically, write_output
 from quadmimic.control.catalogue import DEFAULT_RATE, load_controller
 from quadmimic.control.geometric.controller import GeometricControl
 from quadmimic.control.geometric.reach import check_reach
@@ -43,6 +43,7 @@ class Finetuned:
         return str(self.path)
 
 
+@locking_outputs()
 def finetune(
     model: Any,
     recipe: Any = None,
@@ -81,22 +82,22 @@ def finetune(
     student, rival = enrolment.student_for(controller, settings, rate, checked_output(output))
     original = _content(controller) if rival else student.file({"recipe": settings.as_table(), "history": []})
     inputs = (_content(controller), controller.airframe.as_table(), rate, output)
-    with shelf_for(path, digest(*inputs, replace(settings, minutes=0.0).as_table())) as shelf:
+    with checkpoints_for(path, digest(*inputs, replace(settings, minutes=0.0).as_table())) as checkpoints:
         if own_terms:  # there is no telling whether a function is the one that an earlier run had
-            shelf.folder = None
-        (write_atomically if path.exists() and _is_ours(path, shelf) else write_output)(path, original)
+            checkpoints.folder = None
+        (write_atomically if path.exists() and _is_ours(path, checkpoints) else write_output)(path, original)
         trainer = loop.Trainer(student, settings, dict(own_terms))
 
         def keep(content: bytes) -> None:
-            shelf.put("written", [digest(path.read_bytes()), digest(content)])
+            checkpoints.save("written", [digest(path.read_bytes()), digest(content)])
             write_atomically(path, content)
 
-        return Finetuned(path, loop.improve(trainer, shelf, rival, keep, began))
+        return Finetuned(path, loop.improve(trainer, checkpoints, rival, keep, began))
 
 
-def _is_ours(path: Path, shelf: Any) -> bool:
+def _is_ours(path: Path, checkpoints: Any) -> bool:
     """Whether the file is a checkpoint of the run that is being carried on."""
-    written = shelf.get("written")
+    written = checkpoints.load("written")
     return written is not None and digest(path.read_bytes()) in written[0]
 
 
