@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.polynomial import Polynomial
 from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 
 from quadmimic import Conventions, GeometricControl, QuadmimicError
 from quadmimic.physics.airframe import GRAVITY, load_airframe
@@ -44,6 +45,19 @@ def test_with_z_down_rates_are_forward_right_down_and_thrust_stays_positive():
     thrust, *rates = command("x500", "rates", state, ([0.1, 0, -1.1], [0, 0, -0.3]), z_axis="down")
     assert_allclose([thrust, *(rates * flip[:3])], command("x500", "rates"))
     assert thrust > GRAVITY / 2
+
+
+@pytest.mark.parametrize("z_axis", ["up", "down"])
+def test_a_velocity_in_the_body_frame_gives_the_same_commands(z_axis):
+    position, quaternion, velocity, spin = STATE
+    odometry = (position, quaternion, Rotation.from_quat(quaternion).inv().apply(velocity), spin)
+    given = {"target": ([0.1, 0, 1.1], [0, 0, 0.3], [0.2, 0.1, 0]), "z_axis": z_axis}
+    assert_allclose(command("x500", state=odometry, velocity="body", **given), command("x500", **given))
+
+
+def test_commands_in_newtons_are_each_rotors_thrust():
+    thrusts = load_airframe("x500").thrust_coefficient * command("x500") ** 2
+    assert_allclose(command("x500", motor_unit="N", motor_order=(1, 0, 3, 2)), thrusts[[1, 0, 3, 2]])
 
 
 def test_a_swarm_of_different_drones_gets_each_its_own_throttles():

@@ -124,9 +124,10 @@ def _checked(name: str, value: Any, kind: Any, limits: Mapping[str, Any]) -> Any
             raise refusal(f"be from {limits['low']:g} to {limits['high']:g}, not {value}")
         return kind(value)
     if isinstance(value, str) and limits["choices"]:
-        if value.lower() not in limits["choices"]:
+        choices = {choice.lower(): choice for choice in limits["choices"]}
+        if value.lower() not in choices:
             raise unknown(name, value, limits["choices"])
-        return value.lower()
+        return choices[value.lower()]
     return value
 
 

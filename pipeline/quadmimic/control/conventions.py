@@ -7,7 +7,7 @@ from quadmimic.base.recipes import Settings, option
 from quadmimic.maths import Maths, Number, Vector
 from quadmimic.physics.airframe import AnyAirframe
 from quadmimic.physics.plant import RPM
-from quadmimic.physics.rotations import Quaternion, flip, flip_attitude, frame, normalise, to_body
+from quadmimic.physics.rotations import Quaternion, flip, flip_attitude, frame, normalise, to_body, to_world
 from quadmimic.physics.state import Command, Reference, RotorSpeeds, State
 
 
@@ -19,9 +19,10 @@ class Conventions(Settings):
     quaternion: str = option("xyzw", "its order", choices=("xyzw", "wxyz"))
     z_axis: str = option("up", "of the world and the body", choices=("up", "down"))
     motor_order: tuple[int, ...] = option((), "for each of the simulator's motors, the model's rotor", high=15)
-    motor_unit: str = option("rpm", "of commands", choices=("rpm", "rad/s", "throttle"))
+    motor_unit: str = option("rpm", "of commands", choices=("rpm", "rad/s", "throttle", "N"))
     motor_scale: float = option(1.0, "on commands, where the simulator hovers at another speed", 0.01, 100)
-    thrust_unit: str = option("m/s2", "of the thrust that comes with body rates", choices=("m/s2", "n", "throttle"))
+    thrust_unit: str = option("m/s2", "of the thrust that comes with body rates", choices=("m/s2", "N", "throttle"))
+    velocity: str = option("world", "the frame of the measured one; a target's is the world", choices=("world", "body"))
 
     def check(self) -> None:
         if sorted(self.motor_order) != list(range(len(self.motor_order))):
@@ -36,6 +37,8 @@ class Conventions(Settings):
         quaternion = normalise(xp, quaternion)
         if self.angular_velocity == "world":
             spin = to_body(frame(quaternion), spin)
+        if self.velocity == "body":
+            velocity = to_world(frame(quaternion), velocity)
         return State(position, quaternion, velocity, spin)
 
     def reference(
@@ -53,6 +56,8 @@ class Conventions(Settings):
             rpm = tuple(command.rpm[rotor] for rotor in self.motor_order) if self.motor_order else command.rpm
             if self.motor_unit == "throttle":
                 return tuple(throttle_for(xp, airframe, (each * factor / airframe.max_rpm) ** 2) for each in rpm)
+            if self.motor_unit == "N":
+                return tuple(airframe.thrust_coefficient * (each * factor) ** 2 for each in rpm)
             factor *= 1.0 if self.motor_unit == "rpm" else RPM
             return rpm if factor == 1.0 else tuple(each * factor for each in rpm)
         thrust = command.thrust * factor**2 * (1.0 if self.thrust_unit == "m/s2" else airframe.mass)
