@@ -58,6 +58,15 @@ class Settings:
         return cls(**{name: values[name] for name in required}).overridden(values)
 
     @classmethod
+    def checked(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        """The values of a table that may be incomplete, each within its limits. Nested tables are left unchecked."""
+        values = cls._known(table)
+        for field in dataclasses.fields(cls):
+            if field.name in values and not hasattr(field.type, "__annotations__"):
+                values[field.name] = _checked(field.name, values[field.name], field.type, field.metadata)
+        return values
+
+    @classmethod
     def load(cls, source: str | Path, kind: str, shipped: Path) -> Self:
         """A shipped name or a TOML file, over the defaults. Its `extends` key names a shipped one to start from."""
         path = locate(source, kind, shipped, ".toml")
@@ -127,7 +136,7 @@ def _checked(name: str, value: Any, kind: Any, limits: Mapping[str, Any]) -> Any
         choices = {choice.lower(): choice for choice in limits["choices"]}
         if value.lower() not in choices:
             raise unknown(name, value, limits["choices"])
-        return choices[value.lower()]
+        return value if value in limits["choices"] else choices[value.lower()]
     return value
 
 

@@ -9,7 +9,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import NAMED_RECIPES, shipped_names
 from quadmimic.control.catalogue import DEFAULT_RATE
 from quadmimic.evaluation.scenarios import SCENARIOS
-from quadmimic.physics.airframe import SHIPPED_AIRFRAMES
+from quadmimic.physics.airframe import airframe_names
 
 DATASET = Path("dataset/flights.h5")
 MODELS = Path("architectures")
@@ -17,7 +17,7 @@ RESULTS = Path("results")
 FAILURE, MISTAKE, INTERRUPTED = 1, 2, 130  # exit statuses
 FILE_SUFFIXES = (".h5", ".html", ".csv", ".c", ".h", ".onnx", ".tflite")  # of what commands write into a folder
 SCENARIO_NAMES = ", ".join(SCENARIOS)
-AIRFRAME_NAMES = ", ".join(shipped_names(SHIPPED_AIRFRAMES, ".toml"))
+AIRFRAME_NAMES = ", ".join(airframe_names())
 
 
 def command(commands: Any, name: str, run: Callable[[argparse.Namespace], int | None]) -> argparse.ArgumentParser:

@@ -1,14 +1,20 @@
 """How another simulator writes states and motor commands, declared once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
-from quadmimic.maths import Maths, Number, Vector
-from quadmimic.physics.airframe import AnyAirframe
+from quadmimic.maths import Maths, Vector
+from quadmimic.physics.airframe import Airframe, AnyAirframe, throttle_for
 from quadmimic.physics.plant import RPM
 from quadmimic.physics.rotations import Quaternion, flip, flip_attitude, frame, normalise, to_body, to_world
 from quadmimic.physics.state import Command, Reference, RotorSpeeds, State
+
+
+class _Default(str):
+    """A default that can be told from the same word as a user gave it."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,7 @@ class Conventions(Settings):
     quaternion: str = option("xyzw", "its order", choices=("xyzw", "wxyz"))
     z_axis: str = option("up", "of the world and the body", choices=("up", "down"))
     motor_order: tuple[int, ...] = option((), "for each of the simulator's motors, the model's rotor", high=15)
-    motor_unit: str = option("rpm", "of commands", choices=("rpm", "rad/s", "throttle", "N"))
+    motor_unit: str = option(_Default("rpm"), "of commands", choices=("rpm", "rad/s", "throttle", "N"))
     motor_scale: float = option(1.0, "on commands, where the simulator hovers at another speed", 0.01, 100)
     thrust_unit: str = option("m/s2", "of the thrust that comes with body rates", choices=("m/s2", "N", "throttle"))
     velocity: str = option("world", "the frame of the measured one; a target's is the world", choices=("world", "body"))
@@ -27,6 +33,20 @@ class Conventions(Settings):
     def check(self) -> None:
         if sorted(self.motor_order) != list(range(len(self.motor_order))):
             raise QuadmimicError(f"motor_order must name each rotor once, from 0, not {self.motor_order}.")
+
+    def for_airframe(self, airframe: AnyAirframe, output: str) -> Conventions:
+        """An airframe with no rotor speeds is commanded by throttle. Units that it cannot give are refused."""
+        unit = self.thrust_unit if output == "rates" else self.motor_unit
+        if unit == "N" and isinstance(airframe, Airframe) and "mass" in airframe.assumed:
+            raise QuadmimicError(f"Thrust in newtons needs a mass, and {airframe.name} has none. Give its mass.")
+        if unit not in ("rpm", "rad/s") or np.all(airframe.has_rotor_speeds):
+            return self
+        if isinstance(self.motor_unit, _Default) and not np.any(airframe.has_rotor_speeds):
+            return replace(self, motor_unit="throttle")
+        raise QuadmimicError(
+            f"{getattr(airframe, 'name', 'An airframe of this swarm')} has no rotor speeds, so it cannot be commanded "
+            f'in {self.motor_unit}. Use Conventions(motor_unit="throttle"), or give its max_rpm or hover_rpm.'
+        )
 
     def state(self, xp: Maths, position: Vector, quaternion: Quaternion, velocity: Vector, spin: Vector) -> State:
         if self.quaternion == "wxyz":
@@ -65,11 +85,3 @@ class Conventions(Settings):
             full = len(airframe.rotors) * airframe.thrust_coefficient * airframe.max_rpm**2
             thrust = throttle_for(xp, airframe, thrust / full)
         return (thrust, *(flip(command.body_rates) if self.z_axis == "down" else command.body_rates))
-
-
-def throttle_for(xp: Maths, airframe: AnyAirframe, share: Number) -> Number:
-    """The throttle, from 0 to 1, at which a rotor gives this share of its greatest thrust."""
-    idle, slope, bend = airframe.thrust_curve
-    above_idle = xp.maximum(share * (idle + slope + bend) - idle, 1e-12 * (slope + bend))
-    # This form of the quadratic's root also holds for a straight line.
-    return xp.minimum(2 * above_idle / (slope + xp.sqrt(xp.maximum(slope**2 + 4 * bend * above_idle, 0.0))), 1.0)

@@ -51,7 +51,8 @@ class Controller:
     ) -> None:
         self.law, self._runner, self.airframe, self.output = law, runner, airframe, output
         is_whole = isinstance(conventions, Conventions)
-        self._conventions: Conventions = conventions if is_whole else Conventions().overridden(conventions or {})
+        asked: Conventions = conventions if is_whole else Conventions().overridden(conventions or {})
+        self._conventions = asked.for_airframe(airframe, output)
         self._read_swarm = Compiled(partial(_read, self._conventions))
         if len(self.conventions.motor_order) not in (0, len(airframe.rotors)):
             raise QuadmimicError(f"motor_order must name all {len(airframe.rotors)} rotors.")

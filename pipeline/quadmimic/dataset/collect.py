@@ -23,7 +23,7 @@ from quadmimic.dataset.courses import Plan, build_course, plan_flights
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import Dataset, Flight, split_flights, to_paper_states
 from quadmimic.maths import ARRAYS
-from quadmimic.physics.airframe import Airframe, load_airframe
+from quadmimic.physics.airframe import Airframe, load_airframe, warn_of_assumptions
 from quadmimic.physics.state import Reference, State
 from quadmimic.simulation.flight import Course, FlightRecord, fly
 from quadmimic.simulation.loop import Moment
@@ -45,6 +45,7 @@ def collect(
     `teacher` and `airframe` take the place of those that the settings name.
     """
     airframe = airframe or load_airframe(settings.airframe)
+    warn_of_assumptions(airframe)
     is_object = not (teacher is None or isinstance(teacher, str | Path) or inspect.isclass(teacher))
     if teacher is not None:
         kind = type(teacher) if is_object else teacher

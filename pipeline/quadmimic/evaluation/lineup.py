@@ -14,7 +14,7 @@ from quadmimic.control.neural.controller import NNControl
 from quadmimic.control.neural.model import Model
 from quadmimic.evaluation import origins
 from quadmimic.evaluation.scenario import Rig
-from quadmimic.physics.airframe import MIN_PHYSICS_RATE, Airframe, load_airframe
+from quadmimic.physics.airframe import MIN_PHYSICS_RATE, Airframe, load_airframe, warn_of_assumptions
 
 RIVALS = ("dslpid_retuned", "geometric", "geometric_agile")
 PID_PREFIX = "dslpid_"
@@ -183,6 +183,7 @@ def make_rigs(
     leaders = [*bound, *(loaded[name] for name, each in sources.items() if not _is_loaded_here(each)), *loaded.values()]
     own = (each.airframe for each in leaders if isinstance(getattr(each, "airframe", None), Airframe))
     flown = asked or next(own, None) or load_airframe("cf2x")
+    warn_of_assumptions(flown)
     rates = [each.model.design.rate for each in (*bound, *networks.values())]
     shared_rate = rate or next(iter(rates), DEFAULT_RATE)
 

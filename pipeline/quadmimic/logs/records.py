@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from quadmimic.physics.layouts import Layout
 from quadmimic.physics.pwm import FULL_PWM
 from quadmimic.physics.rotations import flip, flip_attitude
 
@@ -41,14 +42,6 @@ class Drive(NamedTuple):
 
 RPM_COMMANDS, MEASURED_RPM = Drive("rpm"), Drive("rpm", measured=True)
 PWM, MICROSECONDS, FRACTION = Drive("PWM", 0, FULL_PWM), Drive("µs", 1000, 2000), Drive("throttle", 0, 1)
-
-
-class Layout(NamedTuple):
-    """Where the rotors are, in the order of a log's motors."""
-
-    rotors: tuple[tuple[float, float], ...]  # body x and y
-    spins: tuple[int, ...]  # sign of each one's torque about body z
-    to_scale: bool = True  # in metres; otherwise only the shape is known
 
 
 @dataclass(frozen=True)

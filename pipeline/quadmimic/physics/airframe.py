@@ -1,27 +1,36 @@
 """What a multirotor is made of, alone and in a batch."""
 
+import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.recipes import Settings, locate, option, read_toml
-from quadmimic.maths import Number, Rotors, Vector
+from quadmimic.base.files import TOML, check_output, write_output
+from quadmimic.base.recipes import Settings, locate, option, read_toml, shipped_names, to_comments, to_toml
+from quadmimic.maths import FLOATS, Maths, Number, Rotors, Vector
 from quadmimic.maths.tracing import map_leaves
+from quadmimic.physics import typical
+from quadmimic.physics.layouts import LAYOUTS, Layout, allocation_of
+from quadmimic.physics.typical import GRAVITY as GRAVITY
+from quadmimic.physics.typical import SQUARE_LAW as SQUARE_LAW
+from quadmimic.physics.typical import Prior as Prior
 from quadmimic.physics.urdf import read_urdf
 
-GRAVITY = 9.8  # m/s²
 MIN_PHYSICS_RATE = 240  # Hz
 UNSTATED_LAG = 0.03  # s, that any real drone may have on top of its file's
-SQUARE_LAW = (0.0, 0.0, 1.0)  # the thrust curve of a rotor whose speed follows its throttle
 UPSTREAM_NAMES = {"racer": "aviary_racer"}  # our own `racer` is another drone
 SHIPPED_AIRFRAMES = Path(__file__).parent / "airframes"
+SAVED_DIGITS = 6
+
+logger = logging.getLogger(__name__)
 
 
 def substeps(control_rate: float) -> int:
@@ -41,6 +50,8 @@ class Uncertainty(Settings):
 
 @dataclass(frozen=True)
 class Airframe(Settings):
+    """Always complete. `from_table` fills in what a file leaves out, and `assumed` names those figures."""
+
     mass: float = option(MISSING, "kg", 1e-3, 1e3)
     inertia: tuple[float, float, float] = option(MISSING, "kg·m², about body x, y and z", 1e-9, 1e4)
     rotors: tuple[tuple[float, float], ...] = option(MISSING, "m, body x and y of each", -10, 10)
@@ -63,17 +74,13 @@ class Airframe(Settings):
     thrust_curve: tuple[float, float, float] = option(
         SQUARE_LAW, "thrust goes as a + b u + c u² for a throttle u from 0 to 1; any unit", -1e6, 1e6
     )
+    assumed: tuple[str, ...] = option((), "figures that are typical ones", choices=typical.FIGURES)
+    prior: Prior = option(Prior(), "")
 
     def check(self) -> None:
-        if not 4 <= len(self.rotors) <= 16:
-            raise QuadmimicError(f"An airframe has 4 to 16 rotors, not {len(self.rotors)}.")
-        if len(self.spins) != len(self.rotors) or 0 in self.spins:
-            raise QuadmimicError(f"spins must give 1 or -1 for each of the {len(self.rotors)} rotors.")
-        idle, slope, bend = self.thrust_curve
-        if not (slope + 2 * bend > 0 and slope + bend > 0 and idle + slope + bend > 0):
-            raise QuadmimicError(
-                f"thrust_curve must rise to its greatest thrust at full throttle: {self.thrust_curve}."
-            )
+        layout = self.layout
+        layout.check()
+        typical.check_curve(self.thrust_curve)
         if self.hover_rpm >= self.max_rpm:
             raise QuadmimicError(
                 f"The airframe cannot hover: {self.mass:g} kg needs {self.hover_rpm:,.0f} rpm, "
@@ -81,18 +88,85 @@ class Airframe(Settings):
                 "Check that mass is in kg, thrust_coefficient in N/rpm² and max_rpm in rpm."
             )
         if np.linalg.matrix_rank(self.allocation, tol=1e-7) < 4:
-            raise QuadmimicError(
-                "The airframe's mixer is singular: its rotors cannot set thrust and three torques "
-                "independently. Diagonal rotors of a quadrotor must spin alike, and not all lie on one line."
-            )
-        level_thrusts = np.linalg.pinv(self.allocation)[:, 0] * self.mass * GRAVITY
-        if level_thrusts.min() <= 0 or level_thrusts.max() >= self.thrust_coefficient * self.max_rpm**2:
+            raise QuadmimicError("The airframe's mixer is singular: torque_coefficient is too small to yaw it.")
+        if layout.level_shares().max() * len(self.rotors) >= self.thrust_to_weight:
             raise QuadmimicError("The airframe cannot hover level: its centre of mass is too far off centre.")
 
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> Self:
+        """From the keys of an airframe file, of which only `rotors` and `spins` are needed."""
+        given = _FileKeys.checked(table)
+        if missing := [key for key in ("rotors", "spins") if key not in given]:
+            raise QuadmimicError(f"These keys are missing: {', '.join(missing)}.")
+        airframe = super().from_table(typical.completed(given))
+        for key in given.keys() & set(typical.SHORTHANDS):
+            if not np.allclose(given[key], implied := getattr(airframe, key), rtol=typical.AGREEMENT, atol=0):
+                raise QuadmimicError(
+                    f"{key} is {given[key]}, but the other keys make it {_rounded(implied, 3)}. "
+                    "Leave out the figure that you trust least."
+                )
+        return airframe
+
+    @classmethod
+    def of_layout(cls, layout: Layout, **keys: Any) -> Self:
+        """With whichever other keys of a file are known."""
+        scale = {"arm_length": layout.arm_length} if layout.to_scale else {}
+        return cls.from_table({"rotors": layout.rotors, "spins": layout.spins, **scale, **keys})
+
     def as_table(self) -> dict[str, Any]:
-        """Without the keys that format version 1 lacks, while they are unused, so that a dataset keeps its hash."""
-        unused = {"falling_lag": 0.0, "thrust_curve": SQUARE_LAW}
-        return {key: value for key, value in super().as_table().items() if value != unused.get(key)}
+        """Every field. Those that format version 1 lacks are left out while unused, so a dataset keeps its hash."""
+        unused = {"falling_lag": 0.0, "thrust_curve": SQUARE_LAW, "assumed": (), "prior": Prior()._asdict()}
+        table = {**super().as_table(), "prior": self.prior._asdict()}
+        return {key: value for key, value in table.items() if value != unused.get(key)}
+
+    def stated(self) -> dict[str, Any]:
+        """The keys of the shortest file that gives this airframe. No assumed figure is among them."""
+        table = {key: value for key, value in self.as_table().items() if key not in {*self.assumed, "assumed", "prior"}}
+        for key in typical.SHORTHANDS:
+            if key not in self.assumed and key not in typical.known_figures(table):
+                table[key] = _rounded(getattr(self, key))
+        always = ("name", "rotors", "spins", "thrust_curve", *typical.FIGURES)
+        required = {key: table[key] for key in always if key in table}
+        plain = Airframe.from_table(required)
+        defaults = plain.as_table()
+        table = required | {key: value for key, value in table.items() if value != defaults.get(key)}
+        return table if plain.prior == self.prior else table | {"prior": self.prior._asdict()}
+
+    def save(self, path: str | Path, notes: Sequence[str] = ()) -> Path:
+        """Write it as an airframe file, with `notes` as comments at its top."""
+        return write_output(check_output(path, suffixes=TOML), to_comments(notes) + to_toml(self.stated()))
+
+    def layout_alone(self) -> Airframe:
+        """What is left when only the spins are known, and the rotors to a tenth of the longest arm."""
+        rotors = (np.array(self.rotors) / self.arm_length).round(1).tolist()
+        return Airframe.from_table({"name": self.name, "rotors": rotors, "spins": self.spins})
+
+    def as_learnt(
+        self, thrust: float, tilt: ArrayLike, yaw: float, motor_lag: float, prior: Prior, falling_lag: float = 0.0
+    ) -> Airframe:
+        """With factors on the thrust per unit mass and on `authority`, other lags in s, and the doubt that is left.
+
+        `tilt` is one factor, or roll's and pitch's. Authority is taken at the new hover, so a factor on the angular
+        acceleration that one command gives must first be divided by `thrust`.
+        """
+        relearnt = {"inertia", "thrust_coefficient", "torque_coefficient", *typical.SHORTHANDS}
+        table = {key: value for key, value in self.stated().items() if key not in relearnt}
+        if self.has_rotor_speeds:
+            table |= {"hover_rpm": _rounded(self.hover_rpm / math.sqrt(thrust)), "max_rpm": self.max_rpm}
+        else:
+            table["hover_throttle"] = _rounded(throttle_for(FLOATS, self, 1 / (self.thrust_to_weight * thrust)))
+        if "arm_length" not in self.assumed:
+            table["arm_length"] = _rounded(self.arm_length)
+        tilts = np.broadcast_to(tilt, 2)
+        if not {"mass", "inertia"} & set(self.assumed):
+            table["inertia"] = _rounded(np.divide(self.inertia, [*tilts, 1]))
+        table |= {
+            "authority": _rounded(np.multiply(self.authority, [*tilts, yaw])),
+            "motor_lag": _rounded(motor_lag),
+            "falling_lag": _rounded(falling_lag),
+            "prior": dict(zip(Prior._fields, _rounded(prior, 3), strict=True)),
+        }
+        return Airframe.from_table(table)
 
     def is_like(self, other: Airframe) -> bool:
         """Whether the two fly alike, as a URDF and the TOML file of one drone do."""
@@ -103,6 +177,38 @@ class Airframe(Settings):
             for each in (self, other)
         )
         return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-3, atol=0)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.rotors, self.spins, to_scale="arm_length" not in self.assumed)
+
+    @property
+    def arm_length(self) -> float:
+        return self.layout.arm_length
+
+    @property
+    def has_rotor_speeds(self) -> bool:
+        """Whether its rpm are the real drone's. Otherwise only their share of `max_rpm` means anything."""
+        return not {"hover_rpm", "max_rpm"} <= set(self.assumed)
+
+    @property
+    def slowing_lag(self) -> float:
+        return _slowing_lag(self)
+
+    @property
+    def thrust_to_weight(self) -> float:
+        return (self.max_rpm / self.hover_rpm) ** 2
+
+    @property
+    def hover_throttle(self) -> float:
+        return throttle_for(FLOATS, self, 1 / self.thrust_to_weight)
+
+    @property
+    def authority(self) -> tuple[float, ...]:
+        """rad/s² about body x, y and z at which the first rotor stops, in a hover."""
+        twist = self.torque_coefficient / self.thrust_coefficient
+        torques = self.layout.leverage() * self.mass * GRAVITY * (1, 1, twist)
+        return tuple((torques / self.inertia).tolist())
 
     @cached_property
     def hover_rpm(self) -> float:
@@ -126,6 +232,30 @@ class Airframe(Settings):
         return np.diag(np.dot(self.allocation, self.mixer))[1:] * newtons_per_rpm / self.inertia
 
 
+@dataclass(frozen=True)
+class _FileKeys(Airframe):
+    """An airframe's own keys, and those that a file may give in their place."""
+
+    rotors: tuple[tuple[float, float], ...] = option(MISSING, "body x and y of each", -1e6, 1e6)
+    arm_length: float = option(0, "m, from the centre to the farthest rotor", 0.005, 7)
+    hover_throttle: float = option(0, "from 0 to 1", 0.01, 0.99)
+    hover_rpm: float = option(0, "rpm", 1, 1e6)
+    authority: tuple[float, float, float] = option(0, "rad/s² at which the first rotor stops", 0.01, 1e5)
+
+    @classmethod
+    def checked(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        values = super().checked(table)
+        return values | {"prior": _PriorKeys.checked(values.get("prior", {}))}
+
+
+@dataclass(frozen=True)
+class _PriorKeys(Settings):
+    thrust: float = option(0, "a standard deviation of its logarithm", high=3)
+    tilt: float = option(0, "a standard deviation of its logarithm", high=3)
+    yaw: float = option(0, "a standard deviation of its logarithm", high=3)
+    lag: float = option(0, "a standard deviation of its logarithm", high=3)
+
+
 class Airframes(NamedTuple):
     """A batch of airframes with as many rotors each. Every number is `[drones]`, and is as in an `Airframe`."""
 
@@ -144,6 +274,8 @@ class Airframes(NamedTuple):
     rotor_radius: Number
     body_radius: Number
     body_height: Number
+    has_rotor_speeds: Number
+    prior: Prior
 
     @classmethod
     def of(cls, airframes: Sequence[Airframe]) -> Airframes:
@@ -153,7 +285,12 @@ class Airframes(NamedTuple):
         def stacked(values: Sequence) -> Any:
             return tuple(map(stacked, zip(*values, strict=True))) if isinstance(values[0], tuple) else np.array(values)
 
-        return cls(*(stacked([getattr(each, name) for each in airframes]) for name in cls._fields))
+        batch = cls(*(stacked([getattr(each, name) for each in airframes]) for name in cls._fields))
+        return batch._replace(prior=Prior(*batch.prior), has_rotor_speeds=1.0 * batch.has_rotor_speeds)
+
+    @property
+    def slowing_lag(self) -> Number:
+        return _slowing_lag(self)
 
     def only(self, drone: int) -> Airframes:
         return map_leaves(lambda values: values[drone, None], self)
@@ -162,18 +299,40 @@ class Airframes(NamedTuple):
 AnyAirframe = Airframe | Airframes
 
 
-def allocation_of(rotors: Sequence[tuple[Number, Number]], spins: Rotors, twist: Number) -> tuple[Rotors, ...]:
-    """[4, rotors]: total thrust and the three body torques, per newton of each rotor. `twist` is in m."""
-    return (
-        tuple(1.0 + 0.0 * x for x, _ in rotors),
-        tuple(y for _, y in rotors),
-        tuple(-x for x, _ in rotors),
-        tuple(spin * twist for spin in spins),
-    )
+def _slowing_lag(airframe: AnyAirframe) -> Number:
+    """The lag of a rotor that slows down, in s. A `falling_lag` of zero means the rising one."""
+    return airframe.falling_lag + (airframe.falling_lag == 0) * airframe.motor_lag
+
+
+def throttle_for(xp: Maths, airframe: AnyAirframe, share: Number) -> Number:
+    """The throttle, from 0 to 1, at which a rotor gives this share of its greatest thrust."""
+    idle, slope, bend = airframe.thrust_curve
+    above_idle = xp.maximum(share * (idle + slope + bend) - idle, 1e-12 * (slope + bend))
+    # This form of the quadratic's root also holds for a straight line.
+    return xp.minimum(2 * above_idle / (slope + xp.sqrt(xp.maximum(slope**2 + 4 * bend * above_idle, 0.0))), 1.0)
+
+
+def _rounded(values: Any, digits: int = SAVED_DIGITS) -> Any:
+    return tuple(_rounded(each, digits) for each in values) if np.ndim(values) else float(f"{values:.{digits}g}")
+
+
+def airframe_names() -> list[str]:
+    """The layouts and the shipped airframes."""
+    return [*LAYOUTS, *shipped_names(SHIPPED_AIRFRAMES, ".toml")]
+
+
+def warn_of_assumptions(airframe: Airframe) -> None:
+    """For whoever simulates this airframe as if it were the drone."""
+    if airframe.assumed:
+        logger.warning(
+            f"{airframe.name} does not give its {', '.join(airframe.assumed)}, so a typical drone of its layout is "
+            f"simulated: {airframe.mass:.3g} kg, with thrust {airframe.thrust_to_weight:.2g} times its weight and "
+            f"{1000 * airframe.motor_lag:.0f} ms of motor lag. The results are not your own drone's."
+        )
 
 
 def load_airframe(source: Any) -> Airframe:
-    """A shipped airframe by name, a TOML file, a URDF, gym-pybullet-drones' `DroneModel`, or an `Airframe` itself."""
+    """A layout or shipped airframe by name, a TOML file, a URDF, upstream's `DroneModel`, or an `Airframe` itself."""
     if isinstance(source, Airframe):
         return source
     if isinstance(source, Enum):
@@ -182,7 +341,12 @@ def load_airframe(source: Any) -> Airframe:
         raise QuadmimicError(
             f"An airframe is a name, a TOML or URDF file, a DroneModel or an Airframe, not {source!r}."
         )
-    path = locate(source, "airframe", SHIPPED_AIRFRAMES, ".toml")
+    if (name := str(source).lower()) in LAYOUTS and not Path(source).is_file():
+        return Airframe.of_layout(LAYOUTS[name], name=name)
+    try:
+        path = locate(source, "airframe", SHIPPED_AIRFRAMES, ".toml")
+    except QuadmimicError as error:
+        raise QuadmimicError(f"{error} Or name a layout: {', '.join(LAYOUTS)}.") from None
     table = read_urdf(path, GRAVITY) if path.suffix.lower() == ".urdf" else read_toml(path)
     try:
         return Airframe.from_table({"name": path.stem, **table})

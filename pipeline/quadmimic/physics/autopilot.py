@@ -52,7 +52,7 @@ class RateLoop(NamedTuple):
     @classmethod
     def for_airframe(cls, airframe: AnyAirframe) -> RateLoop:
         """As fast as the motors allow, and half as fast in yaw."""
-        lag = np.maximum(airframe.motor_lag, (airframe.motor_lag + airframe.falling_lag) / 2)
+        lag = np.maximum(airframe.motor_lag, (airframe.motor_lag + airframe.slowing_lag) / 2)
         gain = np.clip(1 / (lag + UNSTATED_LAG), *GAIN_RANGE)
         return cls(Allocator.of(airframe), (gain, gain, gain / 2))
 

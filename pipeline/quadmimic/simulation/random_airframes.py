@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from quadmimic.physics.airframe import GRAVITY, SQUARE_LAW, Airframes, allocation_of
+from quadmimic.physics.airframe import GRAVITY, SQUARE_LAW, Airframes, Prior
+from quadmimic.physics.layouts import allocation_of
 
 LIFT = (1.3, 12.0)  # thrust over weight
 TILT_AUTHORITY = (10.0, 1200.0)  # rad/s²
@@ -58,4 +59,6 @@ def random_quadrotors(rng: np.random.Generator, count: int) -> Airframes:
         rotor_radius=0 * one,
         body_radius=one,
         body_height=one / 4,
+        has_rotor_speeds=one,
+        prior=Prior(*(0 * one,) * 4),
     )

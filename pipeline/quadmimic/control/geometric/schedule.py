@@ -79,9 +79,8 @@ class Knowledge(NamedTuple):
 
     @classmethod
     def of(cls, airframe: AnyAirframe) -> Knowledge:
-        falling = airframe.falling_lag + (airframe.falling_lag == 0) * airframe.motor_lag
         drag = (airframe.linear_drag[0] + airframe.linear_drag[1]) / 2
-        return cls(Allocator.of(airframe), airframe.motor_lag, falling, drag)
+        return cls(Allocator.of(airframe), airframe.motor_lag, airframe.slowing_lag, drag)
 
     def describe(self, xp: Maths, dt: Number) -> Descriptors:
         period = xp.clip(dt, SHORTEST_PERIOD, LONGEST_PERIOD)  # a stall is no reason to leave the tuned range

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.recipes import shipped_names
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.geometric.controller import at_any_rate
 from quadmimic.control.geometric.law import Geometric
@@ -14,7 +13,7 @@ from quadmimic.control.interface import Controller, checked_output, load_airfram
 from quadmimic.control.law import Accelerated, AtRate, Law
 from quadmimic.control.neural.model import Design, Model, load_model
 from quadmimic.control.neural.policy import CorrectingPolicy, DirectPolicy
-from quadmimic.physics.airframe import GRAVITY, SHIPPED_AIRFRAMES, Airframe, AnyAirframe
+from quadmimic.physics.airframe import GRAVITY, Airframe, AnyAirframe, airframe_names
 
 
 class NNControl(Controller):
@@ -63,7 +62,7 @@ class NNControl(Controller):
 def _is_an_airframe(source: Any) -> bool:
     if not isinstance(source, str | Path):
         return isinstance(source, Airframe)
-    is_shipped = str(source).lower() in shipped_names(SHIPPED_AIRFRAMES, ".toml") and not Path(source).is_file()
+    is_shipped = str(source).lower() in airframe_names() and not Path(source).is_file()
     return is_shipped or Path(source).suffix.lower() in (".toml", ".urdf")
 
 

@@ -11,12 +11,12 @@ from numpy.polynomial import Polynomial
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import TOML, check_output, write_output
 from quadmimic.base.recipes import to_comments, to_toml
-from quadmimic.control.conventions import Conventions, throttle_for
+from quadmimic.control.conventions import Conventions
 from quadmimic.control.neural.model import Model, load_model
 from quadmimic.identification.simulator.probing import MOTOR_COUNTS, Bench, Reading
 from quadmimic.identification.simulator.response import Response, fit_response
 from quadmimic.maths import FLOATS
-from quadmimic.physics.airframe import GRAVITY, SQUARE_LAW, Airframe, load_airframe
+from quadmimic.physics.airframe import GRAVITY, SQUARE_LAW, Airframe, load_airframe, throttle_for
 from quadmimic.physics.plant import RPM
 
 TIMESTEP_RANGE = (5e-6, 0.05)  # s
@@ -40,7 +40,7 @@ class SimulatorReport:
     @property
     def motor_lag(self) -> float:
         """In s, with any delay: the mean of rising and falling."""
-        return (self.airframe.motor_lag + (self.airframe.falling_lag or self.airframe.motor_lag)) / 2
+        return (self.airframe.motor_lag + self.airframe.slowing_lag) / 2
 
     @property
     def matched_conventions(self) -> Conventions:

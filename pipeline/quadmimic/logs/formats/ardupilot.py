@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from quadmimic.base.errors import QuadmimicError
 from quadmimic.logs.formats.dataflash import DataFlash
-from quadmimic.logs.records import MICROSECONDS, MIN_ROWS, Drive, Layout, Recording, Say, Series, interpolated, z_up
+from quadmimic.logs.records import MICROSECONDS, MIN_ROWS, Drive, Recording, Say, Series, interpolated, z_up
 from quadmimic.maths import ARRAYS
+from quadmimic.physics.layouts import ARDUPILOT_ROTOR_COUNTS, ardupilot_layout
 from quadmimic.physics.rotations import from_euler
 
 SOURCES = {
@@ -21,35 +21,6 @@ FILTERS = ("XKF1", "NKF1", "EKF1")  # the estimators, newest first
 CHANNELS = range(1, 15)  # of RCOU
 MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # SERVOn_FUNCTION of motors 1 to 12
 OLD_CLASSES = {"QUAD": 1, "HEXA": 2, "OCTA": 3, "OCTA_QUAD": 4, "Y6": 5}  # named in a message before version 3.5
-ROTOR_COUNTS = {1: 4, 2: 6, 3: 8, 4: 8, 5: 6, 12: 12, 14: 10}  # by FRAME_CLASS; the other classes are not multirotors
-# By FRAME_CLASS and FRAME_TYPE: each motor's bearing, in degrees clockwise from the nose, and whether it turns
-# clockwise or anticlockwise. From AP_MotorsMatrix.
-FRAMES = {
-    (1, 0): ((90, -90, 0, 180), "aacc"),
-    (1, 1): ((45, -135, -45, 135), "aacc"),
-    (1, 2): ((45, -135, -45, 135), "aacc"),
-    (1, 3): ((45, -135, -45, 135), "ccaa"),
-    (1, 6): ((90, -90, 0, 180), "ccaa"),
-    (1, 12): ((135, 45, -135, -45), "caac"),
-    (1, 13): ((45, -45, -135, 135), "acac"),
-    (1, 14): ((45, 135, -135, -45), "acac"),
-    (1, 18): ((135, 45, -135, -45), "acca"),
-    (2, 0): ((0, 180, -120, 60, -60, 120), "cacaac"),
-    (2, 1): ((90, -90, -30, 150, 30, -150), "cacaac"),
-    (2, 13): ((30, -30, -90, -150, 150, 90), "acacac"),
-    (2, 14): ((30, 90, 150, -150, -90, -30), "acacac"),
-    (3, 0): ((0, 180, 45, 135, -45, -135, -90, 90), "ccaaaacc"),
-    (3, 1): ((22.5, -157.5, 67.5, 157.5, -22.5, -112.5, -67.5, 112.5), "ccaaaacc"),
-    (3, 13): ((22.5, -22.5, -67.5, -112.5, -157.5, 157.5, 112.5, 67.5), "acacacac"),
-    (3, 14): ((22.5, 67.5, 112.5, 157.5, -157.5, -112.5, -67.5, -22.5), "acacacac"),
-    (4, 0): ((0, -90, 180, 90, -90, 0, 90, 180), "acacacac"),
-    (4, 1): ((45, -45, -135, 135, -45, 45, 135, -135), "acacacac"),
-    (4, 3): ((45, -45, -135, 135, -45, 45, 135, -135), "cacacaca"),
-    (4, 12): ((135, 45, -135, -45, 135, 45, -135, -45), "caacacca"),
-    (4, 14): ((45, 45, 135, 135, -135, -135, -45, -45), "accaacca"),
-    (4, 18): ((135, 45, -135, -45, 135, 45, -135, -45), "accacaac"),
-    (5, 10): ((60, 60, 180, 180, -60, -60), "cacaca"),
-}
 
 
 def read_dataflash(path: Path, name: str, say: Say) -> Recording:
@@ -57,9 +28,7 @@ def read_dataflash(path: Path, name: str, say: Say) -> Recording:
     if log.damaged_bytes:
         say(f"{name}: skipped {log.damaged_bytes:,} damaged bytes.")
     parameters = _parameters(log)
-    frame_class, frame_type = parameters.get("FRAME_CLASS"), parameters.get("FRAME_TYPE", parameters.get("FRAME"))
-    if frame_class is not None and frame_class not in ROTOR_COUNTS:
-        raise QuadmimicError(f"its FRAME_CLASS is {frame_class:g}, which is not a multirotor that we know.")
+    layout = ardupilot_layout(parameters)
     channels = _motor_channels(log, parameters)
     estimator = next((each for each in FILTERS if _series(log, each, ["VN"])), "")
     found = {
@@ -79,7 +48,7 @@ def read_dataflash(path: Path, name: str, say: Say) -> Recording:
     if heading := _series(log, "ATT", ["DesYaw"]):
         found["target_yaw"] = Series(heading.time, np.radians(heading.values))
     signals = z_up({signal: series for signal, series in found.items() if series})
-    return Recording(name, "ArduPilot", signals, _drive(parameters), _layout(frame_class, frame_type), SOURCES)
+    return Recording(name, "ArduPilot", signals, _drive(parameters), layout, SOURCES)
 
 
 def _series(log: DataFlash, message: str, names: Sequence[str], instance: int = 0) -> Series | None:
@@ -119,7 +88,7 @@ def _motor_channels(log: DataFlash, parameters: Mapping[str, float]) -> list[int
     """The output of motor 1, of motor 2 and so on."""
     by_function = {parameters.get(f"SERVO{channel}_FUNCTION"): channel for channel in reversed(CHANNELS)}
     assigned = [by_function[function] for function in MOTOR_FUNCTIONS if function in by_function]
-    if count := ROTOR_COUNTS.get(int(parameters.get("FRAME_CLASS", 0))):
+    if count := ARDUPILOT_ROTOR_COUNTS.get(int(parameters.get("FRAME_CLASS", 0))):
         return assigned[:count] or list(CHANNELS[:count])
     outputs = log.fields("RCOU", [f"{prefix}{channel}" for channel in CHANNELS for prefix in ("C", "Ch")])
     return assigned or [int(name.lstrip("Ch")) for name, values in outputs.items() if (values != values[0]).any()]
@@ -132,12 +101,3 @@ def _drive(parameters: Mapping[str, float]) -> Drive:
         if 0 < low < high:
             return MICROSECONDS._replace(low=low, high=high)
     return MICROSECONDS
-
-
-def _layout(frame_class: float | None, frame_type: float | None) -> Layout | None:
-    if frame_class is None or frame_type is None or not (known := FRAMES.get((int(frame_class), int(frame_type)))):
-        return None
-    bearings, turns = known
-    rotors = tuple((math.cos(math.radians(each)), -math.sin(math.radians(each))) for each in bearings)
-    # A rotor twists the body against its own turning.
-    return Layout(rotors, tuple(1 if turn == "c" else -1 for turn in turns), to_scale=False)

@@ -17,7 +17,7 @@ from quadmimic.control.interface import checked_output
 from quadmimic.control.neural.controller import NNControl
 from quadmimic.control.neural.model import Model, load_model
 from quadmimic.control.pid.controller import DSLPIDControl
-from quadmimic.physics.airframe import load_airframe
+from quadmimic.physics.airframe import load_airframe, warn_of_assumptions
 from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.recipe import load_recipe
 
@@ -68,6 +68,8 @@ def finetune(
     if taken := own_terms.keys() & {"total", "updates", *settings.objective.as_table()}:
         raise QuadmimicError(f"The objective already has a term called {min(taken)!r}. Give yours another name.")
     frame = None if airframe is None else load_airframe(airframe)
+    if frame:
+        warn_of_assumptions(frame)
     controller = load_controller(getattr(model, "best", model), frame, rate)
     rate = _checked_rate(controller, settings, frame, rate, checked_output(output))
 
