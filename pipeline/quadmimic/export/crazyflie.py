@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.export import trial
+from quadmimic.control.supervisor import Verdict
+from quadmimic.export import supervisor, trial
 from quadmimic.export.c import render
 from quadmimic.export.graph import Graph
 from quadmimic.export.program import Program
@@ -90,6 +91,7 @@ def files(program: Program, hover_pwm: float, real: Airframe | None) -> dict[str
                 f"{fault}. Export `universal`, or fine-tune with `quadmimic finetune universal --airframe`."
             )
     facts = {"hover_pwm": hover_pwm, "output": graph.output, "gravity": GRAVITY, "rate_share": RATE_SHARE}
+    facts |= {"verdicts": Verdict, "supervisor": supervisor.statements(), "supervisor_memory": supervisor.MEMORY_SIZE}
     return {name: render(Path(name).name, **facts) for name in FILES}
 
 

@@ -36,9 +36,8 @@
 #define LOADED_US 1000000 /* after this long in flight the battery's voltage is that under load */
 #define OLDEST_SETPOINT_US 100000 /* a moving setpoint is carried forward no further */
 #define JERK_SECONDS 0.03f /* over which the radio's uneven timing is averaged */
-#define JUMP 0.1f /* m; a target that moves further in one step is a new one */
 
-typedef enum { DISABLED, FLYING, NO_POSE, BAD_INPUT, STRAYED, TILTED } status_t;
+typedef enum { DISABLED = 0, NO_POSE = 2{% for each in verdicts %}, {{ each.name }} = {{ each.value }}{% endfor %} } status_t;
 
 static uint8_t enable = 0;
 static float hoverPwm = {{ hover_pwm | literal }}; /* as logged in motor.m1 to motor.m4 */
@@ -48,7 +47,7 @@ static float maxTilt = 75.0f; /* degrees */
 static uint8_t status = DISABLED;
 static uint8_t flying = 0; /* whether the motors follow the network, which is from its first command */
 static uint32_t startedUs, dueUs, setpointUs, setpointStamp;
-static float voltage, hoverThrust, nearest, setpointJerk[3];
+static float voltage, hoverThrust, setpointJerk[3], supervisor[{{ supervisor_memory }}];
 static bool loaded;
 
 static quadmimic_state network;
@@ -119,24 +118,19 @@ static void readTarget(const setpoint_t *setpoint, float age) {
   target[3] = yaw + age * target[9];
 }
 
-static float distance(const float *a, const float *b) {
-  const float x = a[0] - b[0], y = a[1] - b[1], z = a[2] - b[2];
-  return sqrtf(x * x + y * y + z * z);
+/* Generated from quadmimic.control.supervisor, which also decides when the MAVLink link hands back. */
+static int supervise(float *memory, const float *state, const float *target, float stray, float tilt) {
+{% for statement in supervisor %}
+  {{ statement }}
+{% endfor %}
 }
 
-/* Takes a step's inputs, and says whether the network should go on. A far target is no fault; losing ground is. */
+/* Takes a step's inputs, and says whether the network should go on. */
 static status_t beginStep(const setpoint_t *setpoint, const sensorData_t *sensors, const state_t *state, uint32_t now) {
-  const float lastTarget[3] = {target[0], target[1], target[2]};
   const uint32_t age = now - setpointUs;
   readState(sensors, state);
   readTarget(setpoint, 1e-6f * (float)(age < OLDEST_SETPOINT_US ? age : OLDEST_SETPOINT_US));
-
-  const float error = distance(target, measured), moved = distance(target, lastTarget);
-  nearest = fminf(error, moved > JUMP ? nearest + moved : nearest);
-  if (error > nearest + maxStray) return STRAYED;
-  const quaternion_t *q = &state->attitudeQuaternion;
-  const float tilt = 2.0f * atan2f(sqrtf(q->x * q->x + q->y * q->y), sqrtf(q->z * q->z + q->w * q->w));
-  return tilt > RADIANS * maxTilt ? TILTED : FLYING;
+  return (status_t)supervise(supervisor, measured, target, maxStray, RADIANS * maxTilt);
 }
 
 /* The stabilizer's ticks follow the gyro's clock and can be missed, so steps are due by the time. */
@@ -153,7 +147,7 @@ static status_t advance(const setpoint_t *setpoint, const sensorData_t *sensors,
     quadmimic_reset(&network);
     slice = 0;
     startedUs = dueUs = now;
-    nearest = INFINITY;
+    for (int i = 0; i < {{ supervisor_memory }}; ++i) supervisor[i] = 0.0f;
   }
   if (slice == 0) {
     if (!isDue(now)) return FLYING;
