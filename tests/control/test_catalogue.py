@@ -1,5 +1,7 @@
 """Naming controllers, and flying users' own."""
 
+from typing import TYPE_CHECKING
+
 import h5py
 import numpy as np
 import pytest
@@ -12,17 +14,24 @@ from quadmimic.evaluation.scenario import Rig
 from quadmimic.evaluation.scenarios import paths
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES, load_airframe
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from quadmimic.physics.airframe import Airframe
+
 
 class Wrapped:
-    """Names the yaw rate, the acceleration and the jerk."""
+    """Names the yaw rate, the acceleration and the jerk. Its annotations are undefined when it runs."""
 
-    def __init__(self, airframe, output):
+    def __init__(self, airframe: Airframe, output):
         self.inner, self.output = GeometricControl(airframe, output=output), output
 
     def reset(self):
         self.inner.reset()
 
-    def computeControlFromState(self, dt, state, position, rpy, velocity, target_rpy_rates, target_acc, target_jerk):
+    def computeControlFromState(
+        self, dt, state: NDArray, position, rpy, velocity, target_rpy_rates, target_acc, target_jerk
+    ):
         targets = (position, rpy, velocity, target_rpy_rates, target_acc, target_jerk)
         return self.inner.computeControlFromState(dt, state, *targets)
 

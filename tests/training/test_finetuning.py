@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -111,6 +113,37 @@ def test_dslpids_gains_improve_and_load_within_a_budget(tmp_path):
     done = finetune("dslpid_retuned", recipe, tmp_path / "gains.toml", minutes=30)
     assert done.improvement.after["total"] < 0.88 * done.improvement.before["total"]
     assert DSLPIDControl(gains=done.path).tuning.attitude_p != DSLPIDControl(gains="retuned").tuning.attitude_p
+
+
+@pytest.fixture
+def ending(monkeypatch, run):
+    """Runs the command with a loop that keeps one checkpoint, if it is given one, and is then killed or finishes."""
+
+    def end(content, killed=False, status=0):
+        def improve(trainer, checkpoints, rival, keep, began):
+            if content:
+                keep(content)
+            if killed:
+                raise KeyboardInterrupt
+            return loop.Improvement(content, [{"total": 1.0}])
+
+        monkeypatch.setattr(loop, "improve", improve)
+        monkeypatch.setattr(loop, "Trainer", lambda *arguments: None)
+        run("finetune", "dslpid", "--out=out.toml", status=130 if killed else status)
+        return Path("out.toml").read_bytes() if Path("out.toml").exists() else None
+
+    return end
+
+
+def test_a_finished_output_stays_until_a_run_ends_with_an_improvement(ending):
+    assert ending(None, killed=True) is None
+    assert ending(b"early", killed=True) == b"early"
+    assert ending(b"later", killed=True) == b"later"
+    assert ending(b"finished") == b"finished" and not Path("previous").exists()
+    assert ending(None, killed=True) == ending(b"early", killed=True) == ending(None, status=1) == b"finished"
+    assert DSLPIDControl(gains="failed/out.toml").tuning == DSLPIDControl(gains="stock").tuning
+    assert ending(b"finished again") == b"finished again"
+    assert [path.read_bytes() for path in Path("previous").iterdir()] == [b"finished"]
 
 
 def test_time_that_runs_out_ends_the_schedule(monkeypatch):

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from quadmimic import NNControl, evaluate
+from quadmimic import NNControl, QuadmimicError, evaluate
 from quadmimic.architectures.shapes import FAMILIES, Network
 from quadmimic.base.checkpoints import Checkpoints
 from quadmimic.base.files import write_atomically
@@ -137,9 +137,10 @@ def test_a_killed_search_carries_on(dataset, dataset_file, smoke, tmp_path, monk
 def scripted(monkeypatch, dataset_file):
     """Tunes through the command without any training: each family's finalist gets the flight score given for it."""
 
-    def tuned(run, *options, **scores):
+    def tuned(run, *options, status=0, **scores):
         monkeypatch.setattr(jobs, "flight_scores", lambda model: {"flight_score": scores[model.design.family]})
-        return run("tune", "--dataset", dataset_file, "--recipe=smoke", "--workers=1", "--family", *scores, *options)
+        common = ("--dataset", dataset_file, "--recipe=smoke", "--workers=1")
+        return run("tune", *common, "--family", *scores, *options, status=status)
 
     tuned.fits = []
     monkeypatch.setattr(Trainer, "fit", lambda *arguments: tuned.fits.append(arguments))
@@ -165,16 +166,26 @@ def test_the_best_and_the_board_cover_every_family_tuned_on_that_data_and_recipe
     assert family_of("best") == "ann" and set(pd.read_csv("architectures/leaderboard.csv").family) == {"ann"}
 
 
-def test_a_winner_that_fails_is_called_so_and_never_replaces_one_that_flies(run, scripted, dataset_file):
-    assert "best.h5 FAILED validation" in scripted(run, "--seed=1", ann=math.inf)
-    assert "FAILED" not in scripted(run, ann=1.0)
-    fliers = {path: path.read_bytes() for path in Path("architectures").glob("*.h5")}
+def test_a_model_that_fails_validation_is_set_aside_and_exits_1(run, scripted, dataset_file):
+    assert "No finalist passed" in scripted(run, "--seed=1", ann=math.inf, status=1)
+    assert not list(Path("architectures").glob("*.h5"))
+    assert "failed/lstm.h5 FAILED validation" in scripted(run, ann=1.0, lstm=math.inf)
+    fliers = {path: path.read_bytes() for path in Path("architectures").glob("[!.]*.*")}
+    assert {path.name for path in fliers} == {"ann.h5", "best.h5", "leaderboard.csv"}
 
-    printed = scripted(run, "--seed=2", ann=math.inf)
-    assert "No finalist passed validation" in printed and "Wrote architectures/best.h5" not in printed
+    scripted(run, "--seed=2", ann=math.inf, status=1)
     assert family_of("failed/best") == "ann"
-    assert "FAILED" in run("train", "--dataset", dataset_file, "--family=ann", "--out=architectures/ann.h5")
-    assert {path: path.read_bytes() for path in fliers} == fliers
+    for name in ("ann", "new"):
+        printed = run("train", "--dataset", dataset_file, "--family=ann", f"--out=architectures/{name}.h5", status=1)
+        assert f"failed/{name}.h5" in printed and load_model(f"architectures/failed/{name}.h5").failed
+    assert {path: path.read_bytes() for path in Path("architectures").glob("[!.]*.*")} == fliers
+
+    failed = "architectures/failed/new.h5"
+    for command in (f"export {failed} --format=c", f"dataset --teacher={failed}"):
+        assert "failed validation" in run(*command.split(), status=2)
+    with pytest.raises(QuadmimicError, match="failed validation"):
+        NNControl(failed)
+    assert "new" in set(evaluate(failed, ["payload"], baselines=[], workers=1).controller)
 
 
 def test_trials_are_run_again_once_the_code_or_the_data_has_changed(run, scripted, dataset, tmp_path, monkeypatch):

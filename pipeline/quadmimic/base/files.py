@@ -21,7 +21,7 @@ import numpy as np
 from quadmimic.base.errors import QuadmimicError
 
 HDF5, TOML, CSV = (".h5", ".hdf5"), (".toml",), (".csv", ".txt")
-PREVIOUS_FOLDER = "previous"
+PREVIOUS_FOLDER, FAILED_FOLDER = "previous", "failed"
 REPORT_INDEX = ".report.json"  # the hash of each file of the folder's report, as we wrote it
 
 type Content = bytes | str | Path  # a Path stands for that file's bytes, so that large ones need not all be in memory
@@ -93,6 +93,11 @@ def write_atomically(path: str | Path, content: Content) -> Path:
     """Replace a working file of our own in one step."""
     _replace_together({Path(path): content})
     return Path(path)
+
+
+def set_aside(path: Path) -> Path:
+    """Where a result that failed goes instead of `path`, so that nothing takes it for a success."""
+    return path.parent / FAILED_FOLDER / path.name
 
 
 def digest(*parts: Any) -> str:

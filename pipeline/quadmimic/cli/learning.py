@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from quadmimic.base.files import HDF5, check_output
+from quadmimic.base.files import HDF5, check_output, set_aside
 from quadmimic.cli.options import (
     DATASET,
     MODELS,
@@ -17,6 +17,7 @@ from quadmimic.cli.options import (
     add_recipe,
     check_folder,
     command,
+    fail,
 )
 
 FAMILIES = "ann, ann_feedback, lstm, lstmcnn or clstm"
@@ -67,9 +68,8 @@ def add_commands(commands: Any) -> None:
     add_out(parser, None, f"the folder for the report (default: {RESULTS}/TASK)")
 
 
-def tune(options: Namespace) -> None:
+def tune(options: Namespace) -> int:
     """Search each family with Hyperband, and keep the best fliers."""
-    from quadmimic.training.leaderboard import flies
     from quadmimic.training.tune import tune
 
     check_folder(options.out)
@@ -80,30 +80,29 @@ def tune(options: Namespace) -> None:
     finalists = board[board.finalist].filter(list(SHOWN)).rename(columns=SHOWN)
     print(f"The finalists of {(~board.finalist).sum()} trials, flown in the twin. The lowest score wins.")
     print(finalists.to_string(index=False, na_rep="-", float_format=_score))
-    if flies(board.best):
-        print(
-            f"Wrote {options.out / 'best.h5'} ({board.best.design.family}), the families' models and leaderboard.csv."
-        )
-    else:
-        print(f"No finalist passed validation. Wrote {options.out / 'leaderboard.csv'}.")
+    if board.best.failed:
+        return fail(f"No finalist passed validation. They are in {set_aside(options.out / 'best.h5').parent}.")
+    print(f"Wrote {options.out / 'best.h5'} ({board.best.design.family}), the families' models and leaderboard.csv.")
+    return 0
 
 
-def train(options: Namespace) -> None:
+def train(options: Namespace) -> int:
     """Train the one network that the recipe's [network] describes."""
-    from quadmimic.training.leaderboard import flies
     from quadmimic.training.tune import train
 
     model = train(options.dataset, options.recipe, options.out, family=options.family, seed=options.seed)
-    if flies(model):
-        print(f"Wrote {options.out}.")
     print(", ".join(f"{name} {_score(value)}" for name, value in model.design.provenance["validation"].items()))
+    if model.failed:
+        return fail(f"The model failed validation. It is in {set_aside(Path(options.out))}.")
+    print(f"Wrote {options.out}.")
+    return 0
 
 
 def _score(value: float) -> str:
     return "failed" if math.isinf(value) else f"{value:.4g}"
 
 
-def finetune(options: Namespace) -> None:
+def finetune(options: Namespace) -> int:
     """Improve a model, or a classical controller's gains, by gradients through the twin."""
     from quadmimic.training.finetuning.run import finetune
 
@@ -115,7 +114,10 @@ def finetune(options: Namespace) -> None:
     print(f"{'validation':<12}{'before':>10}{'after':>10}")
     for term in (term for term in result.before if term != "updates"):
         print(f"{term:<12}{result.before[term]:>10.4f}{result.after[term]:>10.4f}")
+    if done.failed:
+        return fail(f"Nothing flew better than the input, so the output stays as it was. A copy is in {path}.")
     print(f"Wrote {path}." if result.content else f"Nothing flew better than the input, so {path} is a copy of it.")
+    return 0
 
 
 def window(options: Namespace) -> None:

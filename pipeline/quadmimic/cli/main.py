@@ -13,7 +13,7 @@ from importlib import metadata
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import locking_outputs
 from quadmimic.cli import data, exporting, flying, judging, learning, logs
-from quadmimic.cli.options import AIRFRAME_NAMES, FAILURE, INTERRUPTED, MISTAKE, SCENARIO_NAMES
+from quadmimic.cli.options import AIRFRAME_NAMES, FAILURE, INTERRUPTED, MISTAKE, SCENARIO_NAMES, fail
 
 AGAIN = "Nothing finished is lost: run the same command again to carry on."
 
@@ -40,18 +40,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
             status = options.run(options)
         sys.stdout.flush()
     except QuadmimicError as error:
-        return _fail(str(error), MISTAKE)
+        return fail(str(error), MISTAKE)
     except ModuleNotFoundError as error:  # as after `pip install --no-deps`, which serves NNControl alone
-        return _fail(f"{error}. The commands need every dependency. In the checkout, run: pip install .", MISTAKE)
+        return fail(f"{error}. The commands need every dependency. In the checkout, run: pip install .", MISTAKE)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
-        return _fail(f"{error}. {AGAIN}", MISTAKE)
+        return fail(f"{error}. {AGAIN}", MISTAKE)
     except BrokenExecutor, MemoryError:
-        return _fail(f"Memory ran out, or a worker was killed. Try fewer workers. {AGAIN}", FAILURE)
+        return fail(f"Memory ran out, or a worker was killed. Try fewer workers. {AGAIN}", FAILURE)
     except KeyboardInterrupt:
-        return _fail(f"Interrupted. {AGAIN}", INTERRUPTED)
+        return fail(f"Interrupted. {AGAIN}", INTERRUPTED)
     return status or 0
 
 
@@ -67,8 +67,3 @@ def _showing_log() -> Iterator[None]:
     finally:
         log.removeHandler(handler)
         log.propagate = True
-
-
-def _fail(message: str, status: int) -> int:
-    print(f"quadmimic: {message}", file=sys.stderr)
-    return status

@@ -1,6 +1,7 @@
 """What several commands share."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,11 @@ def command(commands: Any, name: str, run: Callable[[argparse.Namespace], int | 
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
     return parser
+
+
+def fail(message: str, status: int = FAILURE) -> int:
+    print(f"quadmimic: {message}", file=sys.stderr)
+    return status
 
 
 def add_out(parser: argparse.ArgumentParser, default: Path | None, what: str, type: type = Path) -> None:

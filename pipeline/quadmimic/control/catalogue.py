@@ -9,7 +9,7 @@ from typing import Any
 
 from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.recipes import read_toml, shipped_names
-from quadmimic.control.foreign import blamed_on
+from quadmimic.control.foreign import blamed_on, signature_of
 from quadmimic.control.geometric.controller import GeometricControl
 from quadmimic.control.neural.controller import NNControl
 from quadmimic.control.neural.model import SHIPPED_MODELS, Model, load_model
@@ -24,7 +24,13 @@ GEOMETRIC_GAINS = {"geometric": "robust", "geometric_agile": "agile", "geometric
 CLASSICAL = (*GEOMETRIC_GAINS, *PID_GAINS)
 
 
-def load_controller(source: Any, airframe: Airframe | None = None, rate: int | None = None, output: str = "rpm") -> Any:
+def load_controller(
+    source: Any,
+    airframe: Airframe | None = None,
+    rate: int | None = None,
+    output: str = "rpm",
+    allow_failed: bool = False,
+) -> Any:
     """From a name, a model, a gains file, "package.module:Class" or a class. An object is its own controller.
 
     A model that was trained for one airframe keeps it, whatever `airframe` is.
@@ -47,7 +53,9 @@ def load_controller(source: Any, airframe: Airframe | None = None, rate: int | N
         else:
             raise unknown("controller", source, (*names, "a .h5", "package.module:Class"))
     if isinstance(source, Model):
-        return NNControl(source, airframe=airframe if source.design.any_airframe else None, output=output)
+        return NNControl(
+            source, airframe=airframe if source.design.any_airframe else None, output=output, allow_failed=allow_failed
+        )
     if not all(hasattr(source, method) for method in ("reset", "computeControlFromState")):
         raise QuadmimicError(f"{source!r} is no controller: it needs the methods reset and computeControlFromState.")
     if inspect.isclass(source):
@@ -94,7 +102,7 @@ def _imported(name: str) -> Any:
 
 def _made(make: type, airframe: Airframe, rate: int, output: str) -> Any:
     """A class is given those of these arguments that it names."""
-    signature = inspect.signature(make)
+    signature = signature_of(make)
     offered = {"airframe": airframe, "rate": rate, "output": output, "drone_model": _drone_model(signature, airframe)}
     arguments = {key: value for key, value in offered.items() if key in signature.parameters}
     try:

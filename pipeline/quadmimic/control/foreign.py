@@ -3,6 +3,7 @@
 import copy
 import inspect
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -68,7 +69,12 @@ class Foreign:
 
 
 def takes(function: Callable, argument: str) -> bool:
-    return argument in inspect.signature(function).parameters
+    return argument in signature_of(function).parameters
+
+
+def signature_of(function: Callable) -> inspect.Signature:
+    """A user's annotations may name types that are imported for the type checker alone."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 
 @contextmanager

@@ -121,7 +121,7 @@ def _baseline(source: Any, like: Rig) -> Rig:
     output = "rpm" if is_pid else getattr(like.controller, "output", "rpm")
     if _is_stock_pid(source):
         return stock_pid(source, like)
-    controller = load_controller(source, like.airframe, like.rate, output)
+    controller = load_controller(source, like.airframe, like.rate, output, allow_failed=True)
     return replace(like, controller=controller, rate=_own_rate(controller) or like.rate)
 
 
@@ -173,7 +173,9 @@ def make_rigs(
     asked = None if airframe is None else load_airframe(airframe)
 
     def load(name: str, airframe: Airframe | None, rate: int | None) -> Any:
-        return load_controller("dslpid" if _is_stock_pid(sources[name]) else sources[name], airframe, rate, output)
+        return load_controller(
+            "dslpid" if _is_stock_pid(sources[name]) else sources[name], airframe, rate, output, allow_failed=True
+        )
 
     loaded = {name: load(name, asked, rate) for name in sources}
     networks = {name: each for name, each in loaded.items() if isinstance(each, NNControl)}

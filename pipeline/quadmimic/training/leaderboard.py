@@ -1,6 +1,6 @@
 """Ranking trials, and writing the winners without ever making a folder's models worse."""
 
-import math
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,15 +10,17 @@ import pandas as pd
 
 from quadmimic.architectures.shapes import FAMILIES
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import write_output
+from quadmimic.base.files import set_aside, write_outputs
 from quadmimic.control.neural.model import Model, load_model
 
 if TYPE_CHECKING:
     from quadmimic.training.hyperband import Entry
 
-BEST, BOARD, FAILED_FOLDER = "best.h5", "leaderboard.csv", "failed"
+BEST, BOARD = "best.h5", "leaderboard.csv"
 DIVERGED = "diverged in training. Lower the learning rate in the recipe."
 RANKING = {"finalist": False, "flight_score": True, "loss": True, "trial": True}  # whether each ascends
+
+log = logging.getLogger(__name__)
 
 
 class Leaderboard(pd.DataFrame):
@@ -41,38 +43,30 @@ def publish(entries: list[Entry], study: str, out: Path) -> Leaderboard:
     for model in sorted(finals, key=_rank):
         winners.setdefault(model.design.family, model)
     tuned = dict.fromkeys(entry.job.network.family for entry in entries)
-    for family in tuned:
-        if family in winners:
-            write_model(out / f"{family}.h5", winners[family])
-        else:
-            print(f"Every {family} {DIVERGED}")
+    for family in sorted(tuned.keys() - winners.keys()):
+        log.warning("Every %s %s", family, DIVERGED)
 
     earlier = dict(_earlier_winners([family for family in FAMILIES if family not in tuned], study, out))
     rows = [*(_row(entry, study) for entry in entries), *_earlier_rows(list(earlier), study, out)]
     ranked = pd.DataFrame(rows).sort_values(list(RANKING), ascending=list(RANKING.values()), ignore_index=True)
     board = Leaderboard(ranked)
     board.best = min((winners | earlier).values(), key=_rank)
-    write_model(out / BEST, board.best)
-    write_output(out / BOARD, board.to_csv(index=False, float_format="%.8g"))
+    models = {out / f"{family}.h5": model for family, model in winners.items()} | {out / BEST: board.best}
+    files = {destination(path, model): model.content for path, model in models.items()}
+    # An earlier best.h5 that stays keeps its own leaderboard beside it.
+    table = set_aside(out / BOARD) if board.best.failed and (out / BEST).exists() else out / BOARD
+    write_outputs({**files, table: board.to_csv(index=False, float_format="%.8g")})
     return board
 
 
-def write_model(path: Path | None, model: Model) -> None:
-    """Write a model, but say so if it does not fly, and then set it aside rather than replace one that does."""
-    if not flies(model):
-        if path is not None and (present := _model_at(path)) and flies(present):
-            print(f"{path} flies and its new model does not, so it stays as it was.")
-            path = path.parent / FAILED_FOLDER / path.name
-        is_from_logs = "imported" in model.design.provenance.get("dataset", {})
-        remedy = "Logs seldom show enough: `identify` them, and fly `universal`." if is_from_logs else "Train longer."
-        print(f"{path or 'The model'} FAILED validation: it crashed or lost its target in a small step. {remedy}")
-    if path is not None:
-        write_output(path, model.content)
-
-
-def flies(model: Model) -> bool:
-    """Whether it finished every validation step, as one that was never tried is taken to."""
-    return math.isfinite(model.design.provenance.get("validation", {}).get("flight_score", 0.0))
+def destination(path: Path, model: Model) -> Path:
+    """`path`, or for a model that failed validation its name in `failed/`, with a warning."""
+    if not model.failed:
+        return path
+    is_from_logs = "imported" in model.design.provenance.get("dataset", {})
+    remedy = "Logs seldom show enough: `identify` them, and fly `universal`." if is_from_logs else "Train for longer."
+    log.warning("%s FAILED validation: it crashed or lost its target in a small step. %s", set_aside(path), remedy)
+    return set_aside(path)
 
 
 def _rank(model: Model) -> tuple[float, float]:
@@ -108,7 +102,7 @@ def _earlier_winners(families: list[str], study: str, out: Path) -> Iterator[tup
             if made.get("study") == study and "finetuning" not in made:
                 yield family, model
             else:
-                print(f"{path} is from other data or another recipe, so it is not ranked.")
+                log.warning("%s is from other data or another recipe, so it is not ranked.", path)
 
 
 def _earlier_rows(families: list[str], study: str, out: Path) -> list[dict]:

@@ -15,11 +15,11 @@ from typing import Any
 from quadmimic.base.checkpoints import checkpoints_for, code_digest
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.executors import executor, worker_count
-from quadmimic.base.files import HDF5, check_output, check_outputs, digest, locking_outputs
+from quadmimic.base.files import HDF5, check_output, check_outputs, digest, locking_outputs, write_output
 from quadmimic.base.progress import progress
 from quadmimic.control.neural.model import Model, load_model
 from quadmimic.dataset.store import Dataset, load_dataset
-from quadmimic.training.leaderboard import DIVERGED, Leaderboard, outputs_of, publish, write_model
+from quadmimic.training.leaderboard import DIVERGED, Leaderboard, destination, outputs_of, publish
 from quadmimic.training.recipe import Recipe, load_recipe
 
 AnyRecipe = Recipe | Mapping[str, Any] | str | Path | None
@@ -35,7 +35,7 @@ def train(
     family: str | None = None,
     seed: int | None = None,
 ) -> Model:
-    """Train the recipe's `[network]`, and write it to `out` if that is given."""
+    """Train the recipe's `[network]`, and write it to `out` if that is given; if it fails validation, to `failed/`."""
     if out is not None:
         out = check_output(out, [dataset, recipe], HDF5)
     dataset, recipe = _loaded(dataset, recipe, network={"family": family}, training={"seed": seed})
@@ -49,7 +49,8 @@ def train(
     if not result.arrays:
         raise QuadmimicError(f"The network {DIVERGED}")
     model = load_model(result.content)
-    write_model(out, model)
+    if out is not None:
+        write_output(destination(out, model), model.content)
     return model
 
 

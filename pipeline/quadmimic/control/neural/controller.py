@@ -32,12 +32,18 @@ class NNControl(Controller):
         output: str = "rpm",
         drone_model: Any = None,
         conventions: Conventions | None = None,
+        allow_failed: bool = False,
     ) -> None:
         if isinstance(model, Enum):  # upstream's constructors take their `DroneModel` first
             model, drone_model = "universal", model
         if _is_an_airframe(model):
             raise QuadmimicError("The first argument of NNControl is a model. Give an airframe as airframe=.")
         self.model = model if isinstance(model, Model) else load_model(model)
+        if self.model.failed and not allow_failed:
+            raise QuadmimicError(
+                "This model failed validation: it crashed or lost its target in a small step. Train it for longer, "
+                "or `finetune` it. To study it, use `evaluate`, or NNControl(model, allow_failed=True)."
+            )
         design, output = self.model.design, checked_output(output)
         flown = _airframe_for(design, drone_model if airframe is None else airframe)
         if output not in design.outputs:

@@ -86,6 +86,12 @@ class Model:
     layers: tuple[network.Layer, ...] = field(repr=False)
     content: bytes = field(repr=False)  # the file
 
+    @property
+    def failed(self) -> bool:
+        """Whether it crashed or lost its target in the validation flights that ended its training."""
+        made = self.design.provenance
+        return "finetuning" not in made and not math.isfinite(made.get("validation", {}).get("flight_score", 0.0))
+
     @cached_property
     def multiply_adds(self) -> int:
         """In one control step."""

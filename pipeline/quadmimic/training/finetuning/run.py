@@ -6,9 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from quadmimic.base.checkpoints import checkpoints_for
+from quadmimic.base.checkpoints import Checkpoints, checkpoints_for
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import HDF5, TOML, check_output, digest, locking_outputs, write_atomically, write_output
+from quadmimic.base.files import (
+    HDF5,
+    TOML,
+    check_output,
+    digest,
+    locking_outputs,
+    set_aside,
+    write_atomically,
+    write_output,
+)
 from quadmimic.control.catalogue import DEFAULT_RATE, load_controller
 from quadmimic.control.geometric.controller import GeometricControl
 from quadmimic.control.geometric.reach import check_reach
@@ -34,6 +43,7 @@ class Finetuned:
 
     path: Path
     improvement: Improvement
+    failed: bool = False  # nothing beat the input, and its copy at `path` was kept away from the output
 
     @property
     def model(self) -> Model:
@@ -56,8 +66,9 @@ def finetune(
     seed: int | None = None,
     terms: Callable | Mapping[str, Callable] | None = None,
 ) -> Finetuned:
-    """Improve a model, or a classical controller's gains. The best so far, never worse in validation, is at `out`.
+    """Improve a model, or a classical controller's gains.
 
+    A file that is at `out` stays until the run ends with an improvement. Where there is none, `out` is the best so far.
     `terms` are losses of your own, by name: each takes a `Flown`, and returns a tensor with the drones last.
     """
     began = time.monotonic()
@@ -70,7 +81,7 @@ def finetune(
     frame = None if airframe is None else load_airframe(airframe)
     if frame:
         warn_of_assumptions(frame)
-    controller = load_controller(getattr(model, "best", model), frame, rate)
+    controller = load_controller(getattr(model, "best", model), frame, rate, allow_failed=True)
     rate = _checked_rate(controller, settings, frame, rate, checked_output(output))
 
     makes_model = isinstance(controller, NNControl) or (
@@ -87,17 +98,21 @@ def finetune(
     with checkpoints_for(path, digest(*inputs, replace(settings, minutes=0.0).as_table())) as checkpoints:
         if own_terms:  # there is no telling whether a function is the one that an earlier run had
             checkpoints.folder = None
-        (write_atomically if path.exists() and _is_ours(path, checkpoints) else write_output)(path, original)
-        trainer = loop.Trainer(student, settings, dict(own_terms))
+        is_taken = path.exists() and not _is_unfinished(path, checkpoints)
 
         def keep(content: bytes) -> None:
-            checkpoints.save("written", [digest(path.read_bytes()), digest(content)])
-            write_atomically(path, content)
+            if not is_taken:
+                # Both hashes are recorded, as a kill may come before or after the write.
+                checkpoints.save("written", [digest(content), path.exists() and digest(path.read_bytes())])
+                write_atomically(path, content)
 
-        return Finetuned(path, loop.improve(trainer, checkpoints, rival, keep, began))
+        result = loop.improve(loop.Trainer(student, settings, dict(own_terms)), checkpoints, rival, keep, began)
+        would_harm = (is_taken and path.read_bytes() != original) or (makes_model and load_model(original).failed)
+        failed = result.content is None and would_harm
+        return Finetuned(write_output(set_aside(path) if failed else path, result.content or original), result, failed)
 
 
-def _is_ours(path: Path, checkpoints: Any) -> bool:
+def _is_unfinished(path: Path, checkpoints: Checkpoints) -> bool:
     """Whether the file is a checkpoint of the run that is being carried on."""
     written = checkpoints.load("written")
     return written is not None and digest(path.read_bytes()) in written[0]
@@ -129,6 +144,8 @@ def _checked_rate(controller: Any, settings: Finetuning, airframe: Any, rate: in
                 "A paper-recipe model cannot be fine-tuned: it runs afresh on each window or sees absolute "
                 "positions. Fine-tune a model of the default recipe."
             )
+        if controller.model.failed and not settings.mount:
+            raise QuadmimicError("This model failed validation, so it can be fine-tuned only with mount = true.")
         if settings.mount and "finetuning" not in design.provenance:
             check_reach(design.airframe)
     if not is_geometric and (output != "rpm" or settings.tasks.other_airframes):
