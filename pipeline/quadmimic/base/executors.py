@@ -4,11 +4,14 @@ import os
 import threading
 import time
 import warnings
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
+from types import FunctionType
 from typing import Any
 
+import cloudpickle
 import loky
 from threadpoolctl import threadpool_limits
 
@@ -22,6 +25,21 @@ WORKER_ENVIRONMENT = dict.fromkeys(
 # XLA keeps all that it has compiled, so a worker is replaced once it has grown by this many bytes.
 WORKER_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "7e8"
 warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
+
+
+class Pickler(cloudpickle.Pickler):
+    """cloudpickle 3.1 evaluates a function's annotations, which fails on a type imported for the type checker alone."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        try:
+            return super().reducer_override(obj)
+        except NameError:
+            if isinstance(obj, FunctionType):
+                obj.__annotations__ = get_annotations(obj, format=Format.STRING)
+            return super().reducer_override(obj)
+
+
+loky.set_loky_pickler(__name__)
 
 
 class InlineExecutor(Executor):

@@ -93,7 +93,8 @@ def finetune(
     from quadmimic.training.finetuning import enrolment, loop  # TensorFlow, once the input is known to be good
 
     student, rival = enrolment.student_for(controller, settings, rate, checked_output(output))
-    original = _content(controller) if rival else student.file({"recipe": settings.as_table(), "history": []})
+    is_copied = rival or not makes_model  # any other input is first given this run's airframe and rate
+    original = _content(controller) if is_copied else student.file({"recipe": settings.as_table(), "history": []})
     inputs = (_content(controller), controller.airframe.as_table(), rate, output)
     with checkpoints_for(path, digest(*inputs, replace(settings, minutes=0.0).as_table())) as checkpoints:
         if own_terms:  # there is no telling whether a function is the one that an earlier run had
