@@ -12,8 +12,8 @@ import numpy as np
 from quadmimic import QuadmimicError
 from quadmimic.base.recipes import shipped_names
 from quadmimic.control.catalogue import load_controller
+from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.control.geometric.reach import check_reach
-from quadmimic.control.geometric.schedule import Knowledge
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.evaluation.scenarios import fleet, robustness

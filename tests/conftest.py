@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from quadmimic.cli.main import main
-from quadmimic.control.neural.model import Design, Scales, load_model
+from quadmimic.control.neural.model import DirectDesign, Scales, load_model
 from quadmimic.dataset.collect import collect
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.training.recipe import load_recipe
@@ -91,7 +91,7 @@ def random_model(cf2x):
         scales = Scales(
             rng.normal(0, 0.1, inputs), rng.uniform(0.5, 2, inputs), np.full(4, cf2x.hover_rpm), 300 * cf2x.mixer.T
         )
-        design = Design(cf2x, 48, features, scales, network.family, window, streaming)
+        design = DirectDesign(cf2x, 48, features, scales, network.family, window, streaming)
         return load_model(design.attach(keras_models.to_bytes(keras_model))), keras_model
 
     return make

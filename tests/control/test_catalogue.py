@@ -8,7 +8,7 @@ import pytest
 
 from quadmimic import DSLPIDControl, GeometricControl, NNControl, QuadmimicError
 from quadmimic.control.catalogue import load_controller
-from quadmimic.control.geometric.schedule import SHIPPED_SCHEDULES, load_schedule, schedule_toml
+from quadmimic.control.geometric.gains import SHIPPED_SCHEDULES, load_schedule, schedule_toml
 from quadmimic.control.neural.model import SHIPPED_MODELS
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.evaluation.scenarios import paths
@@ -77,7 +77,7 @@ def test_geometric_gains_go_there_and_back_and_a_bad_file_is_named(tmp_path):
     assert load_controller(path).schedule == pytest.approx(load_schedule("agile"))
     for old, new, message in (
         ("cruise =", "cruse =", "Did you mean 'cruise'"),
-        ("[rates]", "[other]", "lacks 'rates'"),
+        ("[rates]", "[other]", "'other' outside its tables"),
         ("push = [", "push = [-", "positive value"),
     ):
         path.write_text(text.replace(old, new))

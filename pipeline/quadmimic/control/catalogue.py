@@ -15,7 +15,7 @@ from quadmimic.control.neural.controller import NNControl
 from quadmimic.control.neural.model import SHIPPED_MODELS, Model, load_model
 from quadmimic.control.pid.controller import SHIPPED_GAINS, DSLPIDControl
 from quadmimic.control.pid.smooth_teacher import SmoothTeacher
-from quadmimic.control.tracking import Limits
+from quadmimic.control.tracking import ErrorLimits
 from quadmimic.physics.airframe import UPSTREAM_NAMES, Airframe, load_airframe
 
 DEFAULT_RATE = 48  # Hz
@@ -63,7 +63,7 @@ def load_controller(
     return source
 
 
-def load_teacher(source: Any, airframe: Airframe, rate: int, limits: Limits) -> Any:
+def load_teacher(source: Any, airframe: Airframe, rate: int, limits: ErrorLimits) -> Any:
     """Any controller that gives rotor speeds, or "smooth"."""
     if isinstance(source, str) and source.lower() == "smooth":
         return SmoothTeacher(airframe, rate, limits)

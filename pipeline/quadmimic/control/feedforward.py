@@ -17,7 +17,7 @@ CALMING = 1 / 0.12  # 1/s, of the low-pass on a velocity that is not believed
 MAX_ACCELERATION = 30.0  # m/s²
 
 
-class Motion(NamedTuple):
+class PathDerivatives(NamedTuple):
     """The derivatives of the wanted position, in the world."""
 
     velocity: Vector = ZERO
@@ -28,14 +28,14 @@ class Motion(NamedTuple):
 
 class FeedforwardMemory(NamedTuple):
     age: Number = 0.0  # s, up to 1
-    last: Motion = Motion()  # as given or differenced
+    last: PathDerivatives = PathDerivatives()  # as given or differenced
     calm_velocity: Vector = ZERO
     roughness_squared: Number = 0.0
 
 
 def complete(
     xp: Maths, memory: FeedforwardMemory, reference: Reference, dt: Number
-) -> tuple[Motion, FeedforwardMemory]:
+) -> tuple[PathDerivatives, FeedforwardMemory]:
     last, per_second = (
         memory.last,
         xp.where(memory.age > 0.0, 1.0 / dt, 0.0),
@@ -71,6 +71,6 @@ def complete(
     age = xp.minimum(memory.age + dt, 1.0)
     calm = add(reference.velocity, scale(subtract(memory.calm_velocity, reference.velocity), lagging))
     return (
-        Motion(calm, limit_length(xp, trusted_acceleration, MAX_ACCELERATION), trusted_jerk, trusted_snap),
-        FeedforwardMemory(age, Motion(reference.velocity, acceleration, jerk, snap), calm, roughness_squared),
+        PathDerivatives(calm, limit_length(xp, trusted_acceleration, MAX_ACCELERATION), trusted_jerk, trusted_snap),
+        FeedforwardMemory(age, PathDerivatives(reference.velocity, acceleration, jerk, snap), calm, roughness_squared),
     )

@@ -9,14 +9,19 @@ VERTICAL_INTEGRAL_LIMIT = 0.15  # m·s, DSLPID's
 
 
 @dataclass(frozen=True)
-class Limits(Settings):
+class ErrorLimits(Settings):
     position: float = option(0.8, "m; a longer position error is shortened to this", 0.01, 100)
     velocity: float = option(4.0, "m/s; likewise the velocity error", 0.01, 100)
     yaw: float = option(0.8, "rad; likewise the yaw error", 0.01, 3.2)
     integral: float = option(1.0, "m·s; likewise the integral of the position error", 0.01, 100)
 
 
-def track_position(xp: Maths, limits: Limits, error: Vector, integral: Vector, dt: Number) -> tuple[Vector, Vector]:
+Limits = ErrorLimits  # the name under which users' teachers import it
+
+
+def track_position(
+    xp: Maths, limits: ErrorLimits, error: Vector, integral: Vector, dt: Number
+) -> tuple[Vector, Vector]:
     """The limited error and its updated integral, which stands still on the way to a far target."""
     limit, square = limits.position, dot(error, error)
     gain = xp.where(square < limit * limit, dt, 0.0)
@@ -26,5 +31,5 @@ def track_position(xp: Maths, limits: Limits, error: Vector, integral: Vector, d
     return shortened, limit_length(xp, integral, limits.integral)
 
 
-def track_yaw(xp: Maths, limits: Limits, error: Number) -> Number:
+def track_yaw(xp: Maths, limits: ErrorLimits, error: Number) -> Number:
     return xp.clip(wrap_angle(xp, error), -limits.yaw, limits.yaw)

@@ -18,7 +18,7 @@ from quadmimic.control.foreign import AnyController, takes
 from quadmimic.control.interface import Controller
 from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.control.pid.smooth_teacher import SmoothTeacher
-from quadmimic.control.tracking import Limits
+from quadmimic.control.tracking import ErrorLimits
 from quadmimic.dataset.courses import Plan, build_course, plan_flights
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import Dataset, Flight, split_flights, to_paper_states
@@ -35,7 +35,7 @@ MAX_ATTEMPTS = 12  # at one flight
 
 def collect(
     settings: DatasetSettings,
-    limits: Limits = Limits(),  # noqa: B008  (frozen)
+    limits: ErrorLimits = ErrorLimits(),  # noqa: B008  (frozen)
     teacher: Any = None,
     scheduler: str | None = None,
     airframe: Airframe | None = None,

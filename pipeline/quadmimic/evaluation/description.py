@@ -8,7 +8,7 @@ import numpy as np
 from quadmimic.base import figures
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.hdf5 import kind_of
-from quadmimic.control.neural.model import Model, load_model
+from quadmimic.control.neural.model import CorrectingDesign, Model, load_model
 from quadmimic.control.neural.network import Convolution, Lstm
 from quadmimic.dataset.store import SPLITS, Dataset, load_dataset
 from quadmimic.evaluation.origins import Origin
@@ -46,7 +46,7 @@ def describe(source: str | Path, plot: str | None = None) -> tuple[dict[str, Tab
 def describe_model(model: Model) -> dict[str, Table]:
     design, made = model.design, model.design.provenance
     airframe = f"{design.airframe.name}, {design.airframe.mass:g} kg, {len(design.airframe.rotors)} rotors"
-    corrects = design.schedule is not None
+    corrects = isinstance(design, CorrectingDesign)
     arrays = (getattr(layer, name, None) for layer in model.layers for name in ("kernel", "bias"))
     rows: list[list] = [
         ["family", design.family],
@@ -57,7 +57,7 @@ def describe_model(model: Model) -> dict[str, Table]:
         ["parameters", f"{sum(each.size for each in arrays if each is not None):,}"],
         ["multiply-adds a step", f"{model.multiply_adds:,}"],
         ["runs", "one step at a time" if design.streaming else f"afresh on each window of {design.window} steps"],
-        ["features", "the geometric controller's" if corrects else " ".join(design.features.names)],
+        ["features", "the geometric controller's" if corrects else " ".join(design.input_names)],
         ["teacher", Origin.of(design).teacher or "–"],
         ["seed", made.get("seed")],
         ["dataset hash", made.get("dataset_hash", "–")],

@@ -58,7 +58,7 @@ def _method(design: Design) -> str:
     made = design.provenance
     data = _dataset_recipe(design) or made.get("dataset_hash")
     steps = [data, made.get("recipe"), made.get("network"), made.get("finetuning", {}).get("recipe")]
-    return json.dumps([design.family, design.rate, design.features.names, *map(_unseeded, steps)], sort_keys=True)
+    return json.dumps([design.family, design.rate, design.input_names, *map(_unseeded, steps)], sort_keys=True)
 
 
 def _unseeded(value: Any) -> Any:

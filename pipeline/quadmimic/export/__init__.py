@@ -8,7 +8,7 @@ from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.files import check_outputs, digest, locking_outputs, write_outputs
 from quadmimic.control.geometric.schedule import LONGEST_PERIOD, SHORTEST_PERIOD
 from quadmimic.control.neural.controller import NNControl
-from quadmimic.control.neural.model import Design, Model, load_model
+from quadmimic.control.neural.model import CorrectingDesign, Design, DirectDesign, Model, load_model
 from quadmimic.export import c, crazyflie, litert, onnx
 from quadmimic.export.graph import trace
 from quadmimic.export.program import Program
@@ -71,9 +71,9 @@ def _checked_rate(design: Design, rate: int | None) -> int:
     if rate is None:
         rate = DEFAULT_RATE if design.any_airframe else design.rate
     slowest, fastest = round(1 / LONGEST_PERIOD), round(1 / SHORTEST_PERIOD)
-    if design.schedule is None and rate != design.rate:
+    if isinstance(design, DirectDesign) and rate != design.rate:
         raise QuadmimicError(f"This model steps at {design.rate} Hz alone. Leave out --rate, or export `universal`.")
-    if design.schedule is not None and not slowest <= rate <= fastest:
+    if isinstance(design, CorrectingDesign) and not slowest <= rate <= fastest:
         ticks = math.ceil(rate / fastest)
         remedy = f" Export for {rate / ticks:.0f} and hold each command for {ticks} ticks." if ticks > 1 else ""
         raise QuadmimicError(f"This model steps at {slowest} to {fastest} Hz, not {rate}.{remedy}")

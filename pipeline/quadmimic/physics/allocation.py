@@ -8,29 +8,31 @@ import numpy as np
 from quadmimic.maths import Maths, Number, Rotors, Vector, weighted_sum
 from quadmimic.physics.airframe import GRAVITY, AnyAirframe
 
-IDLE = 0.01  # the least load: a stopped rotor is slow to answer
+IDLE = 0.01  # the least load, because a stopped rotor is slow to answer
 
 
-class Effort(NamedTuple):
+class Accelerations(NamedTuple):
+    """The rotors' thrust per unit of mass, and their torque per unit of inertia."""
+
     thrust: Number  # m/s², along body z
-    turning: Vector  # rad/s², about the body's axes
+    angular: Vector  # rad/s², about the body's axes
 
 
 class Allocator(NamedTuple):
-    """A rotor's load is its thrust over what it gives in a level hover."""
+    """Control allocation. A rotor's load is its thrust over the thrust that it gives in a level hover."""
 
     level_rpm: Rotors  # at a load of 1
     ceilings: Rotors  # each rotor's greatest load
-    effects: tuple[Rotors, ...]  # [4, rotors]: the effort of each load
+    effects: tuple[Rotors, ...]  # [4, rotors]: the effectiveness matrix, from loads to accelerations
     mixing: tuple[Vector, ...]  # [rotors, 3]: load per rad/s² about each axis
-    authority: Vector  # rad/s² at which the first rotor stops, at hover
+    authority: Vector  # rad/s² about each axis, at which the first rotor stops in a hover
     lift: Number  # the greatest level thrust, over the weight
 
     @classmethod
     def of(cls, airframe: AnyAirframe) -> Allocator:
         per_newton = np.array(airframe.allocation) / np.array([airframe.mass, *airframe.inertia])[:, None]
         per_newton = np.moveaxis(per_newton, (0, 1), (-2, -1))  # [..., 4, rotors]
-        # Rows are equalised first, as roll's may be a thousand times thrust's.
+        # The rows are normalised before inverting, because the roll row may be a thousand times the thrust row.
         sizes = np.linalg.norm(per_newton, axis=-1, keepdims=True)
         inverse = np.linalg.pinv(per_newton / sizes) / sizes.swapaxes(-1, -2)
         per_newton, inverse = (np.moveaxis(each, (-2, -1), (0, 1)) for each in (per_newton, inverse))
@@ -45,19 +47,19 @@ class Allocator(NamedTuple):
         parts = (level_rpm, ceilings, per_newton * level, mixing, 1 / np.abs(mixing).max(axis=0), ceilings.min(axis=0))
         return cls(*map(nested, parts))
 
-    def allocate(self, xp: Maths, effort: Effort) -> Rotors:
-        """Each rotor's speed over its level speed. The collective moves to make room for the turning."""
-        turns = [weighted_sum(row, effort.turning) for row in self.mixing]
-        lowest = IDLE - reduce(xp.minimum, turns)
-        highest = reduce(xp.minimum, [ceiling - turn for ceiling, turn in zip(self.ceilings, turns, strict=True)])
-        collective = xp.clip(effort.thrust / GRAVITY, lowest, highest)
-        return tuple(xp.sqrt(xp.maximum(collective + turn, IDLE)) for turn in turns)
+    def allocate(self, xp: Maths, wanted: Accelerations) -> Rotors:
+        """Each rotor's speed over its level speed. The collective thrust moves to make room for the torque."""
+        offsets = [weighted_sum(row, wanted.angular) for row in self.mixing]
+        lowest = IDLE - reduce(xp.minimum, offsets)
+        highest = reduce(xp.minimum, [ceiling - each for ceiling, each in zip(self.ceilings, offsets, strict=True)])
+        collective = xp.clip(wanted.thrust / GRAVITY, lowest, highest)
+        return tuple(xp.sqrt(xp.maximum(collective + each, IDLE)) for each in offsets)
 
-    def effort(self, speeds: Rotors) -> Effort:
-        """Of speeds over the level ones."""
+    def accelerations(self, speeds: Rotors) -> Accelerations:
+        """What the rotors give at these speeds, each over its level speed."""
         loads = [speed * speed for speed in speeds]
         thrust, roll, pitch, yaw = (weighted_sum(row, loads) for row in self.effects)
-        return Effort(thrust, (roll, pitch, yaw))
+        return Accelerations(thrust, (roll, pitch, yaw))
 
     def rpm(self, speeds: Rotors) -> Rotors:
         return tuple(speed * level for speed, level in zip(speeds, self.level_rpm, strict=True))

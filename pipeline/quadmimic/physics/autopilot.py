@@ -12,7 +12,7 @@ import numpy as np
 
 from quadmimic.maths import ZERO, Maths, Number, Rotors, Vector, add, clamp, is_zero, multiply, scale, subtract
 from quadmimic.physics.airframe import GRAVITY, UNSTATED_LAG, AnyAirframe
-from quadmimic.physics.allocation import IDLE, Allocator, Effort
+from quadmimic.physics.allocation import IDLE, Accelerations, Allocator
 from quadmimic.physics.rotations import up_axis
 from quadmimic.physics.state import State, ThrustAndRates
 
@@ -85,8 +85,8 @@ class RateLoop(NamedTuple):
             yaw = memory.yaw_acceleration + (yaw - memory.yaw_acceleration) * (dt / (dt + self.yaw_lag))
             memory = memory._replace(yaw_acceleration=yaw)
         thrust = self._boosted(xp, command.thrust, state)
-        effort = Effort(thrust, self._within_airmode(xp, thrust, (roll, pitch, yaw)))
-        return memory._replace(rates=rates, rpm=allocator.rpm(allocator.allocate(xp, effort)), integral=integral)
+        wanted = Accelerations(thrust, self._within_airmode(xp, thrust, (roll, pitch, yaw)))
+        return memory._replace(rates=rates, rpm=allocator.rpm(allocator.allocate(xp, wanted)), integral=integral)
 
     def _rate_error(
         self, xp: Maths, memory: RateLoopMemory, target: Vector, rates: Vector, dt: Number

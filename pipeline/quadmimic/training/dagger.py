@@ -7,7 +7,7 @@ import numpy as np
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.catalogue import load_teacher
 from quadmimic.control.neural.controller import NNControl
-from quadmimic.control.neural.model import Model
+from quadmimic.control.neural.model import DirectDesign, Model
 from quadmimic.dataset.collect import record
 from quadmimic.dataset.courses import build_course, plan_flights
 from quadmimic.dataset.settings import DatasetSettings
@@ -34,6 +34,7 @@ def dataset_settings(provenance: dict) -> DatasetSettings:
 
 def student_examples(student: Model, settings: DatasetSettings, flights: int, rng: np.random.Generator) -> Examples:
     design = student.design
+    assert isinstance(design, DirectDesign)
     settings = replace(settings, flights=flights, durations=(SECONDS,), duration_shares=(1.0,))
     plans = plan_flights(settings, rng)
     course = build_course(plans, settings, design.airframe)

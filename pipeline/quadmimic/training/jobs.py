@@ -15,7 +15,7 @@ from quadmimic.architectures.padding import Weights
 from quadmimic.architectures.shapes import Network
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import digest
-from quadmimic.control.neural.model import MAX_WEIGHTS, Design, Model, load_model
+from quadmimic.control.neural.model import MAX_WEIGHTS, DirectDesign, Model, load_model
 from quadmimic.dataset.store import Dataset
 from quadmimic.dataset.windows import Examples, make_examples, prepare
 from quadmimic.training import dagger
@@ -29,7 +29,7 @@ from quadmimic.training.settings import Training
 class TrainingData:
     """What the networks of one family learn from."""
 
-    design: Design
+    design: DirectDesign
     folder: Path  # of the scaled examples; every worker must see it
 
     @classmethod
@@ -58,7 +58,7 @@ class TrainingData:
                 make_examples(held_out, features, scales, dataset.rate).save(home / "test")
             streaming = training.labels == "every_step"
             for family in (family for family in families if recipe.features_of(family) == features):
-                design = Design(
+                design = DirectDesign(
                     dataset.airframe, dataset.rate, features, scales, family, training.window, streaming, provenance
                 )
                 data[family] = cls(design, home)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from quadmimic.control.neural.controller import NNControl
-from quadmimic.control.neural.model import Model
+from quadmimic.control.neural.model import DirectDesign, Model
 from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.dataset.courses import fast_targets
 from quadmimic.evaluation.scenario import Baselines, Rig, Scores, mean_of
@@ -38,7 +38,7 @@ def flight_scores(model: Model) -> dict[str, float]:
     scores = {"F1_strict": f1, "Q": effort, "far_failures": _far_failures(rig)}
     total = (f1 + max(stepped[axis]["F1_strict"] for axis in AXES)) / 2 * (1 + scores["far_failures"])
     total *= (effort / mean_of(list(baseline.values()))["Q"]) ** EFFORT_POWER
-    if design.features.derivatives:
+    if isinstance(design, DirectDesign) and design.features.derivatives:
         scores["path_error"] = _path_error(rig)
         total *= (scores["path_error"] / PATH_UNIT) ** PATH_POWER
     return {"flight_score": total if math.isfinite(total) else math.inf, **scores}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from quadmimic.control.catalogue import load_controller
-from quadmimic.control.geometric import staleness
+from quadmimic.control.geometric import estimate
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.evaluation.scenarios.paths import with_velocity
 from quadmimic.paths import signals
@@ -21,7 +21,7 @@ def errors(name, cf2x):
 @pytest.mark.parametrize("name", ["universal", "geometric"])
 def test_an_old_position_is_carried_forward_and_a_fresh_one_left_alone(name, cf2x, monkeypatch):
     fresh, *old = errors(name, cf2x)
-    monkeypatch.setattr(staleness, "MAX_AGE", 0.0)
+    monkeypatch.setattr(estimate, "MAX_AGE", 0.0)
     fresh_unaided, *old_unaided = errors(name, cf2x)
     assert fresh == pytest.approx(fresh_unaided, rel=0.02)
     assert (np.divide(old, old_unaided) < 0.4).all()

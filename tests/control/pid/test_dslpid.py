@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from quadmimic import DSLPIDControl
 from quadmimic.control.pid.smooth_teacher import SmoothTeacher
-from quadmimic.control.tracking import Limits
+from quadmimic.control.tracking import ErrorLimits
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.evaluation.scenarios import steps
 from quadmimic.physics.airframe import load_airframe
@@ -33,7 +33,7 @@ def test_only_the_kicks_at_the_start_and_at_pi_differ(recordings):
 
 
 def test_the_smooth_teacher_flies_at_48_hz_as_dslpid_does_at_240(cf2x):
-    scores = steps.step.run(Rig(SmoothTeacher(cf2x, 48, Limits()), cf2x, 48, "twin")).scores
+    scores = steps.step.run(Rig(SmoothTeacher(cf2x, 48, ErrorLimits()), cf2x, 48, "twin")).scores
     assert [scores[axis]["Ts"] for axis in ("x", "z", "yaw")] == pytest.approx([10.40, 1.221, 0.392], rel=0.03)
     assert scores["x"]["Q"] < 8
 

@@ -1,1 +1,1 @@
-"""The geometric controller, for any multirotor."""
+"""The geometric controller, for any multirotor. `law.py` chains its stages, which have a file each."""

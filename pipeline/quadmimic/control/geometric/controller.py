@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from quadmimic.control.conventions import Conventions
+from quadmimic.control.geometric.gains import load_schedule
 from quadmimic.control.geometric.law import Geometric
-from quadmimic.control.geometric.schedule import LONGEST_PERIOD, SHORTEST_PERIOD, load_schedule
+from quadmimic.control.geometric.schedule import LONGEST_PERIOD, SHORTEST_PERIOD
 from quadmimic.control.interface import Controller, checked_output, load_airframes
 from quadmimic.control.law import Accelerated, Law, NoFasterThan
 from quadmimic.physics.airframe import GRAVITY, Airframe, AnyAirframe

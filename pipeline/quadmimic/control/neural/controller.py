@@ -7,12 +7,13 @@ from typing import Any
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.geometric.controller import at_any_rate
+from quadmimic.control.geometric.correction import Corrector
 from quadmimic.control.geometric.law import Geometric
 from quadmimic.control.geometric.schedule import LONGEST_PERIOD
 from quadmimic.control.interface import Controller, checked_output, load_airframes
 from quadmimic.control.law import Accelerated, AtRate, Law
-from quadmimic.control.neural.model import Design, Model, load_model
-from quadmimic.control.neural.policy import CorrectingPolicy, DirectPolicy
+from quadmimic.control.neural.model import Design, DirectDesign, Model, load_model
+from quadmimic.control.neural.policy import DirectPolicy
 from quadmimic.physics.airframe import GRAVITY, Airframe, AnyAirframe, airframe_names
 
 
@@ -53,11 +54,12 @@ class NNControl(Controller):
             )
         self.rate = None if design.any_airframe else design.rate
         law: Law
-        if design.schedule is None:
+        if isinstance(design, DirectDesign):
             law, self.longest_period = DirectPolicy(design, self.model.layers), 1 / design.rate
             runner: Law = AtRate(Accelerated(law) if design.streaming else law, design.rate)
         else:
-            law = CorrectingPolicy(Geometric.for_airframe(flown, design.schedule, output), self.model.layers)
+            corrector = Corrector(self.model.layers, design.input_names)
+            law = Geometric.for_airframe(flown, design.schedule, output, corrector)
             runner, self.longest_period = at_any_rate(law, flown), LONGEST_PERIOD
         super().__init__(law, runner, flown, conventions, output, g)
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
-from quadmimic.control.feedforward import FeedforwardMemory, Motion, complete
-from quadmimic.control.tracking import Limits, track_position, track_yaw
+from quadmimic.control.feedforward import FeedforwardMemory, PathDerivatives, complete
+from quadmimic.control.geometric.reference import path_rotation
+from quadmimic.control.tracking import ErrorLimits, track_position, track_yaw
 from quadmimic.maths import ZERO, Maths, Number, Vector, add, length, limit_length, scale, subtract
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.rotations import Frame, euler_angles, frame, heading, to_body
@@ -45,7 +46,7 @@ class Features(Settings):
     kind: str = option("errors", "body-frame errors, or the paper's 22 inputs", choices=("errors", "absolute"))
     last_command: bool = option(False, "also see the command last applied; ann_feedback always does")
     target_acceleration: bool = option(False, "also see the change in the target's velocity")
-    limits: Limits = option(Limits(), "")
+    limits: ErrorLimits = option(ErrorLimits(), "")
     derivatives: bool = option(False, "also see the target's acceleration, jerk and snap; on where the teacher does")
 
     def check(self) -> None:
@@ -106,20 +107,16 @@ class Features(Settings):
         return values, FeatureMemory(1.0, integral, target.velocity, state.velocity, state.body_rates, filtered)
 
 
-def _path_errors(xp: Maths, axes: Frame, state: State, path: Motion) -> tuple[Number, ...]:
-    """The force, rates and turning that the path's acceleration, jerk and snap imply for any multirotor, in the body.
+def _path_errors(xp: Maths, axes: Frame, state: State, path: PathDerivatives) -> tuple[Number, ...]:
+    """The force, rates and angular acceleration that the path implies for any multirotor, in the body frame.
 
-    Where it can be, each is less what the drone has, as a network learns a small difference of large inputs poorly.
+    The drone's own values are subtracted where it has them: a network learns a small difference of large inputs poorly.
     """
     force = to_body(axes, add(path.acceleration, (0.0, 0.0, GRAVITY)))
     jerk, snap, (p, q, r) = to_body(axes, path.jerk), to_body(axes, path.snap), state.body_rates
-    per_thrust = 1.0 / xp.maximum(length(xp, force), GRAVITY / 2)
-    path_p, path_q = -jerk[1] * per_thrust, jerk[0] * per_thrust
-    return (
-        force[0], force[1], force[2] - GRAVITY, *to_body(axes, state.velocity), path_p - p, path_q - q, jerk[2],
-        (-snap[1] - 2.0 * jerk[2] * path_p) * per_thrust + path_q * r,
-        (snap[0] - 2.0 * jerk[2] * path_q) * per_thrust - path_p * r,
-    )  # fmt: skip
+    (path_p, path_q), angular_acceleration = path_rotation(xp, length(xp, force), jerk, snap, r)
+    velocity = to_body(axes, state.velocity)
+    return force[0], force[1], force[2] - GRAVITY, *velocity, path_p - p, path_q - q, jerk[2], *angular_acceleration
 
 
 def _felt_force(xp: Maths, axes: Frame, memory: FeatureMemory, state: State, dt: float) -> Vector:

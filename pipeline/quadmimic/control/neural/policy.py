@@ -1,4 +1,4 @@
-"""A model's network as a law: what it sees, the layers, and what its outputs mean."""
+"""A network that gives one airframe's rotor speeds by itself, as a law. `control.geometric` runs the other kind."""
 
 import operator
 from collections.abc import Sequence
@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadmimic.control.geometric.law import Geometric, GeometricMemory
-from quadmimic.control.neural import corrections, network
+from quadmimic.control.neural import network
 from quadmimic.control.neural.features import FeatureMemory
-from quadmimic.control.neural.model import Design
+from quadmimic.control.neural.model import DirectDesign
 from quadmimic.control.neural.network import Layer
 from quadmimic.maths import Maths, Number
 from quadmimic.physics.state import Command, Reference, RotorSpeeds, State
@@ -18,34 +17,13 @@ from quadmimic.physics.state import Command, Reference, RotorSpeeds, State
 class PolicyMemory(NamedTuple):
     """All zeros is the start of a flight."""
 
-    features: FeatureMemory | GeometricMemory
+    features: FeatureMemory
     last_command: tuple  # the last outputs after clipping; empty unless the features use them
     layers: tuple  # each layer's state; or the window so far, for a model that does not stream
 
 
-class CorrectingPolicy:
-    """A network that corrects the geometric law."""
-
-    def __init__(self, geometric: Geometric, layers: Sequence[Layer]) -> None:
-        self.geometric, self.layers = geometric, layers
-
-    def rest(self) -> PolicyMemory:
-        return PolicyMemory(self.geometric.rest(), (), network.rest_state(self.layers))
-
-    def step(self, xp: Maths, memory: Any, state: State, reference: Reference, dt: Number) -> tuple[Command, Any]:
-        geometric, rows = self.geometric, xp.rows
-        plan = geometric.plan(xp, memory.features, state, reference, dt)
-        inputs = rows.stack(corrections.inputs_from(xp, plan, geometric.output))
-        outputs, layers = network.run(rows, self.layers, inputs, memory.layers)
-        effort = corrections.corrected(plan, tuple(rows.unstack(outputs)), geometric.knowledge.allocator.authority)
-        command, kept = geometric.carry_out(xp, plan, effort, state)
-        return command, PolicyMemory(kept, (), layers)
-
-
 class DirectPolicy:
-    """A network that gives one airframe's rotor speeds by itself, as an imitation does."""
-
-    def __init__(self, design: Design, layers: Sequence[Layer]) -> None:
+    def __init__(self, design: DirectDesign, layers: Sequence[Layer]) -> None:
         self.design, self.layers = design, layers
         scales = design.scales
         self._offset = scales.input_offset.astype(np.float32) if scales.input_offset.any() else None

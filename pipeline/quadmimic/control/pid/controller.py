@@ -14,7 +14,7 @@ from quadmimic.control.conventions import Conventions
 from quadmimic.control.interface import Controller, checked_gravity
 from quadmimic.control.law import Accelerated, Law
 from quadmimic.control.pid.dslpid import PWM_RANGE, Gains, Pid
-from quadmimic.control.tracking import Limits
+from quadmimic.control.tracking import ErrorLimits
 from quadmimic.physics.airframe import GRAVITY, Airframe, load_airframe
 from quadmimic.physics.pwm import CRAZYFLIE_PWM
 
@@ -33,7 +33,7 @@ class PidTuning(Settings):
     attitude_i: Triple = option(Gains().attitude_i, "PWM/(rad·s)")
     attitude_d: Triple = option(Gains().attitude_d, "PWM·s/rad")
     limited: bool = option(True, "whether errors are limited as a network's are, and it stays upright to descend")
-    limits: Limits = option(Limits(), "")
+    limits: ErrorLimits = option(ErrorLimits(), "")
 
     @property
     def gains(self) -> Gains:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadmimic.control.tracking import VERTICAL_INTEGRAL_LIMIT, Limits, track_position, track_yaw
+from quadmimic.control.tracking import VERTICAL_INTEGRAL_LIMIT, ErrorLimits, track_position, track_yaw
 from quadmimic.maths import (
     ZERO,
     Maths,
@@ -63,14 +63,14 @@ class Pid:
 
     airframe: Airframe
     gains: Gains
-    limits: Limits | None  # None is stock DSLPID
+    limits: ErrorLimits | None  # None is stock DSLPID
     max_torque: Vector  # rpm
     rpm_range: tuple[float, float]
     weight: float  # N
     thrust_coefficient: float  # N/rpm²
 
     @classmethod
-    def for_airframe(cls, airframe: Airframe, gains: Gains, limits: Limits | None = None) -> Pid:
+    def for_airframe(cls, airframe: Airframe, gains: Gains, limits: ErrorLimits | None = None) -> Pid:
         factors, max_torque = _scaling(airframe)
         scaled = Gains(*(multiply(gain, factor) for gain, factor in zip(gains, factors, strict=True)))
         speed = airframe.hover_rpm / _crazyflies()[0].hover_rpm

@@ -5,7 +5,7 @@ from dataclasses import replace
 from quadmimic.control.interface import Controller
 from quadmimic.control.law import Accelerated
 from quadmimic.control.pid.dslpid import Gains, Pid, PidMemory
-from quadmimic.control.tracking import Limits, track_position
+from quadmimic.control.tracking import ErrorLimits, track_position
 from quadmimic.maths import Maths, Number, add, scale, subtract
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import Airframe, substeps
@@ -15,7 +15,7 @@ from quadmimic.physics.state import Reference, RotorSpeeds, State
 
 
 class SmoothTeacher(Controller):
-    def __init__(self, airframe: Airframe, rate: int, limits: Limits) -> None:
+    def __init__(self, airframe: Airframe, rate: int, limits: ErrorLimits) -> None:
         self.rate, law = rate, SmoothPid(airframe, rate, limits)
         super().__init__(law, Accelerated(law), airframe)
 
@@ -27,7 +27,7 @@ class SmoothPid:
     and it stays upright in a fast descent.
     """
 
-    def __init__(self, airframe: Airframe, rate: int, limits: Limits) -> None:
+    def __init__(self, airframe: Airframe, rate: int, limits: ErrorLimits) -> None:
         self._rate, self._limits = rate, limits
         self._pid = Pid.for_airframe(airframe, Gains(), limits)
         self._plant = Plant(replace(airframe, motor_lag=0.0))  # rotor speeds are not in the state

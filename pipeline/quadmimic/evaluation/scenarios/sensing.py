@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from quadmimic.control.neural.model import DirectDesign
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Baselines, Outcome, Rig, Scenario, Scores, score_cases
 from quadmimic.evaluation.scenarios.steps import HOVER_SECONDS, RESPONSE_SECONDS, with_f1
@@ -77,7 +78,7 @@ def _with_disturbance_f1(scores: Scores, baselines: Baselines) -> Scores:
 
 def _noise(rig: Rig) -> Outcome:
     design = getattr(getattr(rig.controller, "model", None), "design", None)
-    reads_acceleration = design is not None and design.features.kind == "absolute"
+    reads_acceleration = isinstance(design, DirectDesign) and design.features.kind == "absolute"
     targets = rig.hold(NOISE_SECONDS, np.zeros(13), 0.0, 1.0, 0.0)  # the last drone flies without noise
     noise = rig.rng().uniform(-1, 1, (len(targets), 4, 3)) * NOISE
     # Acceleration is differenced from velocity, so its noise enters as the velocity noise that has it.

@@ -7,9 +7,9 @@ import numpy as np
 
 from quadmimic.architectures import keras_models
 from quadmimic.architectures.keras_models import tensor_layers
-from quadmimic.control.geometric.schedule import Knowledge
+from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.control.law import Law
-from quadmimic.control.neural.model import Design, Model, Scales
+from quadmimic.control.neural.model import DirectDesign, Model, Scales
 from quadmimic.control.neural.policy import DirectPolicy
 from quadmimic.maths import Number
 from quadmimic.maths.tensors import keras, tf
@@ -28,6 +28,7 @@ FADING = 0.2  # the most of a network's memory that should outlast a second
 
 class DirectStudent(Student):
     def __init__(self, model: Model, settings: Finetuning) -> None:
+        assert isinstance(model.design, DirectDesign)
         self.design = _agile_design(model.design, settings.widen)
         self.airframe, self.rate = self.design.airframe, self.design.rate
         self.updates, self.learning_rate = settings.budget(settings.updates), settings.learning_rate
@@ -40,7 +41,7 @@ class DirectStudent(Student):
         self.variables = [each.value for each in self.model.trainable_variables]
         self._saturates = not settings.from_scratch and "finetuning" not in model.design.provenance
 
-    def limber_up(self) -> None:
+    def precondition(self) -> None:
         """Shrink the first layer and grow the last, which keeps the shape of the response to small errors.
 
         An imitation saturates as early as DSLPID's torque limit does, and its rate loop is near instability.
@@ -81,7 +82,7 @@ def _log_spectral_radius(matrix: Any) -> Any:
     return total + tf.math.log(tf.norm(matrix)) / 2**8
 
 
-def _agile_design(design: Design, widen: tuple[str, ...]) -> Design:
+def _agile_design(design: DirectDesign, widen: tuple[str, ...]) -> DirectDesign:
     features = design.features.overridden(dict.fromkeys(widen, True))
     own = dict(zip(design.features.names, design.scales.input_scale, strict=True))
     sizes = np.array([FEATURE_SIZES.get(name.rpartition("_")[0]) or own[name] for name in features.names])
@@ -90,7 +91,7 @@ def _agile_design(design: Design, widen: tuple[str, ...]) -> Design:
     return replace(design, features=features, scales=Scales(0 * sizes, sizes, design.scales.output_offset, mixing))
 
 
-def _same_behaviour(model: Any, old: Design, new: Design) -> list[np.ndarray]:
+def _same_behaviour(model: Any, old: DirectDesign, new: DirectDesign) -> list[np.ndarray]:
     """The weights that, under the new features and scales, give the commands that `model` gave."""
     # Both mixings are the airframe's mixer with a scale on each row.
     shrink = np.linalg.norm(old.scales.output_mixing, axis=1) / np.linalg.norm(new.scales.output_mixing, axis=1)

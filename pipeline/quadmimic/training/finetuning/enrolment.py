@@ -8,10 +8,9 @@ import numpy as np
 from quadmimic.architectures import keras_models
 from quadmimic.architectures.shapes import Network
 from quadmimic.control.geometric.controller import GeometricControl
-from quadmimic.control.geometric.schedule import load_schedule
-from quadmimic.control.neural import corrections
-from quadmimic.control.neural.features import Features
-from quadmimic.control.neural.model import NO_SCALES, Design
+from quadmimic.control.geometric.correction import INPUT_NAMES
+from quadmimic.control.geometric.gains import load_schedule
+from quadmimic.control.neural.model import CorrectingDesign
 from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.physics.state import LEVELS
 from quadmimic.training.finetuning.direct_student import DirectStudent
@@ -29,7 +28,7 @@ NEW_NETWORK = Network("lstm", lstm_units=(28,), dense_units=(48,))  # 9,488 mult
 
 def student_for(controller: Any, settings: Finetuning, rate: int, output: str) -> tuple[Student, Student | None]:
     """The student; and the input as another, where the student does not start by flying as the input does."""
-    airframe, rng, inputs = controller.airframe, np.random.default_rng(settings.seed), len(corrections.INPUTS)
+    airframe, rng, inputs = controller.airframe, np.random.default_rng(settings.seed), len(INPUT_NAMES)
     any_airframe = settings.tasks.other_airframes > 0
     outputs = tuple(LEVELS) if any_airframe else (output,)
     if isinstance(controller, DSLPIDControl):
@@ -39,10 +38,9 @@ def student_for(controller: Any, settings: Finetuning, rate: int, output: str) -
     if isinstance(controller, GeometricControl):
         if not settings.add_network:
             return GeometricStudent(controller.schedule, airframe, rate, outputs, settings), None
-        design = Design(airframe, rate, Features(), NO_SCALES, NEW_NETWORK.family, 1, True, {"seed": settings.seed})
-        design = replace(design, schedule=controller.schedule)
+        design = CorrectingDesign(airframe, rate, controller.schedule, NEW_NETWORK.family, {"seed": settings.seed})
         start_silent(model := keras_models.build(NEW_NETWORK, inputs, 1, settings.seed), rng)
-    elif (design := controller.model.design).schedule is not None:
+    elif isinstance(design := controller.model.design, CorrectingDesign):
         model = keras_models.from_bytes(controller.model.content)
     else:
         rival = DirectStudent(controller.model, replace(settings, from_scratch=False))
@@ -52,6 +50,6 @@ def student_for(controller: Any, settings: Finetuning, rate: int, output: str) -
         if not settings.from_scratch:
             model.set_weights([model.get_weights()[0], *rival.model.get_weights()[1:]])
         start_silent(model, rng)
-        design = replace(design, schedule=load_schedule("robust"), scales=NO_SCALES)
+        design = CorrectingDesign(airframe, rate, load_schedule("robust"), design.family, design.provenance)
     design = replace(design, airframe=airframe, rate=rate, any_airframe=any_airframe, outputs=outputs)
     return CorrectingStudent(design, model, settings), rival

@@ -138,7 +138,7 @@ def improve(
             keep(content)
     else:
         history, done = [(replace(trainer, student=rival) if rival else trainer).validate(0)], 0.0
-        student.limber_up()
+        student.precondition()
 
     rounds = min(ROUNDS, math.ceil(student.updates / SHORTEST_ROUND))
     update = history[-1]["updates"]

@@ -20,11 +20,12 @@ from quadmimic.base.files import (
 )
 from quadmimic.control.catalogue import DEFAULT_RATE, load_controller
 from quadmimic.control.geometric.controller import GeometricControl
+from quadmimic.control.geometric.gains import schedule_toml
 from quadmimic.control.geometric.reach import check_reach
-from quadmimic.control.geometric.schedule import LONGEST_PERIOD, schedule_toml
+from quadmimic.control.geometric.schedule import LONGEST_PERIOD
 from quadmimic.control.interface import checked_output
 from quadmimic.control.neural.controller import NNControl
-from quadmimic.control.neural.model import Model, load_model
+from quadmimic.control.neural.model import CorrectingDesign, DirectDesign, Model, load_model
 from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.physics.airframe import load_airframe, warn_of_assumptions
 from quadmimic.training.finetuning.settings import Finetuning
@@ -134,10 +135,10 @@ def _checked_rate(controller: Any, settings: Finetuning, airframe: Any, rate: in
     if rate is not None and not 1 / LONGEST_PERIOD <= rate <= MAX_RATE:
         raise QuadmimicError(f"The rate must be from {1 / LONGEST_PERIOD:g} to {MAX_RATE} Hz, not {rate}.")
     design = controller.model.design if isinstance(controller, NNControl) else None
-    is_geometric = isinstance(controller, GeometricControl) or (design is not None and design.schedule is not None)
+    is_geometric = isinstance(controller, GeometricControl) or isinstance(design, CorrectingDesign)
     if design and not design.any_airframe and airframe is not None and not airframe.is_like(design.airframe):
         raise QuadmimicError("This model keeps its airframe. For another, start from `universal`.")
-    if design and not is_geometric:
+    if isinstance(design, DirectDesign):
         if rate not in (None, design.rate):
             raise QuadmimicError("This model keeps its rate. For another, start from `universal`.")
         if not design.streaming or design.features.kind != "errors":

@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 
 from quadmimic.architectures import keras_models
+from quadmimic.control.geometric.correction import INPUT_NAMES, SIGNAL_NAMES, Corrector
+from quadmimic.control.geometric.gains import Gains, schedule_toml
+from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.control.geometric.law import Geometric
-from quadmimic.control.geometric.schedule import Descriptors, GeometricGains, Knowledge, schedule_toml
+from quadmimic.control.geometric.schedule import Descriptors
 from quadmimic.control.law import Law
-from quadmimic.control.neural import corrections
-from quadmimic.control.neural.model import Design
-from quadmimic.control.neural.policy import CorrectingPolicy
+from quadmimic.control.neural.model import CorrectingDesign
 from quadmimic.control.pid import dslpid
 from quadmimic.control.pid.controller import PidTuning
-from quadmimic.maths import Number
-from quadmimic.maths.tensors import TENSORS, keras, tf
+from quadmimic.maths import Maths, Number
+from quadmimic.maths.tensors import keras, tf
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.state import LEVELS
 from quadmimic.training.finetuning.settings import Finetuning
 
-SCHEDULE_PACE = 2.0  # its logarithms move this much further in an update than a network's weights
-LONGEST_FORGETTING = 3.0  # bias of a new LSTM's forget gates, at most, so that some units remember for a second
+SCHEDULE_PACE = 2.0  # the schedule's learning rate over the network's
+MAX_FORGET_BIAS = 3.0  # of a new LSTM's gates, so that some of its units remember for a second
 
 
 class Student(ABC):
@@ -45,15 +46,15 @@ class Student(ABC):
     @abstractmethod
     def file(self, record: dict[str, Any]) -> bytes: ...
 
-    def limber_up(self) -> None:
-        """The first move, after the input has been scored and before any gradient."""
+    def precondition(self) -> None:
+        """Move the variables to a better start, after the input has been scored and before the first update."""
 
     def masked(self, gradients: list) -> list:
-        """Without the parts that may not be learnt."""
+        """The gradients, with zeros for the weights that must stay fixed."""
         return gradients
 
     def constrain(self) -> None:
-        """Undo what an update did to those parts."""
+        """Restore the fixed weights after an update."""
 
     def persistence(self) -> Any:
         """How far the controller's memory is from fading by itself; zero where it fades."""
@@ -75,14 +76,18 @@ class GeometricStudent(Student):
         self.variables = list(self._changes.values())
 
     def rest(self) -> Any:
-        return Geometric.for_airframe(self.airframe, self._start, "rpm").rest()
+        return Geometric.for_airframe(self.airframe, self._start, "rpm", self.corrector()).rest()
 
-    def law(self, knowledge: Knowledge, output: str, period: Number) -> Any:
-        descriptors: Descriptors = knowledge.describe(TENSORS, period)
-        gains = GeometricGains(
-            *tf.unstack(tf.exp(self._table(output) @ tf.stack([tf.ones_like(period), *descriptors])))
-        )
-        return Geometric(knowledge, output, lambda xp, dt: (gains, descriptors))
+    def law(self, knowledge: Knowledge, output: str, period: Number) -> Law:
+        def scheduler(xp: Maths, descriptors: Descriptors) -> Gains:
+            """As `gains.scheduled`, in one product, so that XLA has one kernel to compile and not one a gain."""
+            columns = tf.stack([tf.ones_like(descriptors.period), *descriptors])  # [COLUMNS, drones]
+            return Gains(*tf.unstack(tf.exp(self._table(output) @ columns)))
+
+        return Geometric(knowledge, output, scheduler, self.corrector())
+
+    def corrector(self) -> Corrector | None:
+        return None
 
     def schedule(self) -> np.ndarray:
         return np.array([self._table(output) for output in LEVELS], float)
@@ -103,21 +108,17 @@ class GeometricStudent(Student):
 class CorrectingStudent(GeometricStudent):
     """A network on top of the geometric law, and that law's schedule with it."""
 
-    def __init__(self, design: Design, model: Any, settings: Finetuning) -> None:
-        assert design.schedule is not None
+    def __init__(self, design: CorrectingDesign, model: Any, settings: Finetuning) -> None:
         super().__init__(design.schedule, design.airframe, design.rate, design.outputs, settings)
-        self.design, self.model = design, model
+        model = _with_todays_inputs(model, design.input_names, settings.seed)
+        self.design, self.model = replace(design, input_names=INPUT_NAMES), model
         self.updates, self.learning_rate = settings.budget(settings.updates), settings.learning_rate
-        # Biases stay at zero, or no error would give a correction.
+        # The biases stay at zero, so that there is no correction without an error.
         self.variables = [*(each.value for each in model.trainable_variables if each.ndim > 1), *self.variables]
         self._mask = _context_mask(model)
 
-    def rest(self) -> Any:
-        geometric = Geometric.for_airframe(self.airframe, self._start, "rpm")
-        return CorrectingPolicy(geometric, keras_models.tensor_layers(self.model)).rest()
-
-    def law(self, knowledge: Knowledge, output: str, period: Number) -> Law:
-        return CorrectingPolicy(super().law(knowledge, output, period), keras_models.tensor_layers(self.model))
+    def corrector(self) -> Corrector:
+        return Corrector(keras_models.tensor_layers(self.model))
 
     def masked(self, gradients: list) -> list:
         return [gradients[0] * self._mask, *gradients[1:]]
@@ -131,22 +132,32 @@ class CorrectingStudent(GeometricStudent):
         return design.attach(keras_models.to_bytes(self.model))
 
 
+def _with_todays_inputs(model: Any, names: tuple[str, ...], seed: int) -> Any:
+    """The same network, taking `INPUT_NAMES` in place of `names`. An input that it lacked gets zero weights."""
+    first, *others = model.get_weights()
+    kernel = np.zeros((*first.shape[:-2], len(INPUT_NAMES), first.shape[-1]), first.dtype)
+    kernel[..., [INPUT_NAMES.index(name) for name in names], :] = first
+    widened = keras_models.reshaped(model, len(INPUT_NAMES), seed)
+    widened.set_weights([kernel, *others])
+    return widened
+
+
 def start_silent(model: Any, rng: np.random.Generator) -> None:
-    """Make a network with the corrections' inputs one that corrects nothing yet."""
+    """Set the weights of a new network on `INPUT_NAMES`, so that it corrects nothing yet."""
     first, *_, last = (each for each in model.weights if each.ndim > 1)
     kernel = first.numpy() * _context_mask(model)
     if isinstance(model.layers[0], keras.layers.LSTM):
         units = model.layers[0].units
-        kernel[corrections.INPUTS.index("one"), units : 2 * units] = rng.uniform(-1, LONGEST_FORGETTING, units)
+        kernel[INPUT_NAMES.index("one"), units : 2 * units] = rng.uniform(-1, MAX_FORGET_BIAS, units)
     first.assign(kernel)
     for weight in (last, *(each for each in model.weights if each.ndim == 1)):
         weight.assign(np.zeros(weight.shape))
 
 
 def _context_mask(model: Any) -> np.ndarray:
-    """Of the first kernel: the context reaches an LSTM's gates and not its candidate, and no other layer at all."""
+    """A mask on the first kernel. Context may reach an LSTM's gates, but not its candidate or any other layer."""
     mask = np.ones(model.weights[0].shape, np.float32)
-    context = mask[..., len(corrections.SIGNALS) :, :]
+    context = mask[..., len(SIGNAL_NAMES) :, :]
     (np.split(context, 4, axis=-1)[2] if isinstance(model.layers[0], keras.layers.LSTM) else context)[:] = 0
     return mask
 
