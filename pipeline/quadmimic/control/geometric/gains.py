@@ -8,6 +8,7 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.recipes import locate, read_toml, to_toml
+from quadmimic.control.arguments import MAX_MAGNITUDE
 from quadmimic.control.geometric.allocation import AllocationGains
 from quadmimic.control.geometric.attitude import AttitudeGains
 from quadmimic.control.geometric.estimate import EstimateGains
@@ -72,7 +73,7 @@ def load_schedule(source: str | Path) -> np.ndarray:
 def _is_a_gain(row: object) -> bool:
     if not (isinstance(row, list) and len(row) == len(COLUMNS)):
         return False
-    return all(type(each) in (int, float) and abs(each) < 1e9 for each in row) and row[0] > 0
+    return all(type(each) in (int, float) and abs(each) < MAX_MAGNITUDE for each in row) and row[0] > 0
 
 
 def schedule_toml(schedule: np.ndarray) -> str:

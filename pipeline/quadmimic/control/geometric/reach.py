@@ -1,4 +1,4 @@
-"""Which airframes the geometric law, and so `universal`, can fly. Most others are in the wrong units."""
+"""Which airframes the geometric law, and so `universal`, can fly. One that it cannot usually has the wrong units."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.physics.airframe import AnyAirframe
 from quadmimic.physics.allocation import Allocator
 
-# Past the lower ends nothing was tuned, and flights begin to fail. No drone is near the upper ones.
+# Below these ranges nothing was tuned, and flights begin to fail. No real drone comes near their upper ends.
 LIFT = (1.1, 50.0)  # × the weight
 TILT_AUTHORITY, YAW_AUTHORITY = (3.0, 20_000.0), (0.03, 20_000.0)  # rad/s²
 LEAST_GYRATION = 0.02  # of the arm; a real drone's is 0.3 to 0.8

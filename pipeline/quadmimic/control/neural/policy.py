@@ -48,7 +48,7 @@ class DirectPolicy:
             layers = (*memory.layers, inputs)[-design.window :]
             outputs = self._run_afresh(xp, layers)
 
-        # Single precision is spent on the change from hover alone, where it is good to 1e-3 rpm.
+        # Only the change from hover is in single precision, which keeps its error under 0.001 rpm.
         changes, top = rows.unstack(rows.matmul(outputs, self._mixing)), design.airframe.max_rpm
         rpm = tuple(xp.clip(each, 0.0, top) for each in map(operator.add, changes, self._centre, strict=True))
         last_command = memory.last_command
