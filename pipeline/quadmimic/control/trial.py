@@ -1,33 +1,68 @@
-"""Whether a law can fly at a rate that it was not made for, found by flying it."""
+"""Short trial flights of a law in the twin, to find out whether it flies before a user relies on it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from quadmimic.control.law import Law, rest_for
-from quadmimic.maths import ARRAYS, length, subtract
+from quadmimic.maths import ARRAYS, FLOATS, Maths, length, subtract
 from quadmimic.maths.compiled import Compiled
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import AnyAirframe
 from quadmimic.physics.autopilot import RateLoop
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.rotations import up_axis
-from quadmimic.physics.state import Reference, State
+from quadmimic.physics.state import Command, Reference, State
 
-SECONDS, SLOWEST = 5.0, 0.25  # s; nothing flies with longer periods
+SECONDS = 5.0
+SLOWEST = 0.25  # s; nothing flies with a longer period
 GOAL, NEAR = Reference((0.2, -0.2, 0.1), 0.2), 0.1  # m
-UPRIGHT = 0.8  # cosine of the lean
+UPRIGHT = 0.8  # the cosine of the tilt
+
+
+class Step(NamedTuple):
+    state: State
+    target: Reference
+    memory: Any  # before the step
+    command: Command
+
+
+def fly(
+    law: Law,
+    plant: Plant,
+    output: str,
+    targets: Iterable[Reference],
+    dt: float,
+    latency: float = 0.0,
+    drones: int | None = None,
+) -> Iterator[Step]:
+    """From rest at the origin, with no floor: on floats, or on arrays of `drones`. Commands act `latency` s late."""
+    rate_loop = (plant.rate_loop or RateLoop.for_airframe(plant.airframe)) if output == "rates" else None
+    plant, rate, late = replace(plant, floor=False, rate_loop=rate_loop), 1 / dt, latency / dt
+
+    def advance(xp: Maths, drone: twin.Drone, last: Command, command: Command, _: float) -> twin.Drone:
+        for held, periods in ((last, late), (command, 1 - late)):
+            drone = twin.step(xp, plant, drone, held, rate, periods=periods) if periods else drone
+        return drone
+
+    xp, start, memory = FLOATS, State(), law.rest()
+    if drones:
+        xp, start, memory = ARRAYS, State.of(np.tile(start.flat(), (drones, 1)).T), rest_for(law, drones)
+    world, drone, last = Compiled(advance), twin.launch(plant, start), None
+    for target in targets:
+        command, after = law.step(xp, memory, drone.state, target, dt)
+        yield Step(drone.state, target, memory, command)
+        nests = (drone, last or command, command)
+        drone, memory, last = world.at(drones, nests, dt)(*nests), after, command
 
 
 def flies_at(law: Law, airframe: AnyAirframe, output: str, dt: float) -> bool:
-    """It must make a small move in the twin, and end near the target, upright."""
+    """Whether it makes a small move with this period, and ends upright near the target."""
     if dt > SLOWEST:
         return False
-    drones = np.size(airframe.mass)
-    plant = Plant(airframe, floor=False, rate_loop=RateLoop.for_airframe(airframe) if output == "rates" else None)
-    drone, memory = twin.launch(plant, State.of(np.tile(State().flat(), (drones, 1)).T)), rest_for(law, drones)
-    advance = Compiled(lambda xp, drone, command, _: twin.step(xp, plant, drone, command, 1 / dt))
     with np.errstate(all="ignore"):
-        for _ in range(round(SECONDS / dt)):
-            command, memory = law.step(ARRAYS, memory, drone.state, GOAL, dt)
-            drone = advance.at(drones, (drone, command), dt)(drone, command)
-        distance = length(ARRAYS, subtract(GOAL.position, drone.state.position))
-        return bool(np.all((distance < NEAR) & (up_axis(drone.state.quaternion)[2] > UPRIGHT)))
+        *_, end = fly(law, Plant(airframe), output, [GOAL] * round(SECONDS / dt + 1), dt, drones=np.size(airframe.mass))
+        distance = length(ARRAYS, subtract(GOAL.position, end.state.position))
+        return bool(np.all((distance < NEAR) & (up_axis(end.state.quaternion)[2] > UPRIGHT)))
