@@ -1,6 +1,7 @@
-"""gym-pybullet-drones' controller interface, as the adapter from users' arrays to a law."""
+"""What users call: `step` on the named records, and gym-pybullet-drones' controller interface."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import Enum
 from functools import cached_property, partial
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quadmimic.base.errors import QuadmimicError, unknown
-from quadmimic.control.arguments import SIZES, as_array, checked_timestep, many_drones, one_drone
+from quadmimic.control.arguments import SIZES, as_array, checked_timestep, from_records, many_drones, one_drone
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.foreign import takes
 from quadmimic.control.law import Law
@@ -18,12 +19,13 @@ from quadmimic.maths import ARRAYS, FLOATS, ZERO, Maths, subtract, wrap_angle
 from quadmimic.maths.compiled import Compiled
 from quadmimic.physics.airframe import GRAVITY, Airframe, Airframes, AnyAirframe, load_airframe
 from quadmimic.physics.rotations import frame, heading
-from quadmimic.physics.state import LEVELS
+from quadmimic.physics.state import LEVELS, Command, MotorCommands, Reference, RotorSpeeds, State
 
 Output = tuple[np.ndarray, np.ndarray, Any]  # commands, position error and yaw error
 
 GRAVITY_RANGE = (1.0, 30.0)  # m/s²
-JITTER = 1.1  # a first call this much slower than a law was made for needs no trial
+JITTER = 1.1  # a first call up to this much slower than a law was made for needs no trial flight
+RECORDS = Conventions(angular_velocity="body")  # how `State` and `Reference` are written
 
 
 class DroneModel(str, Enum):  # noqa: UP042  (upstream's members print as DroneModel.CF2X)
@@ -41,10 +43,10 @@ class DroneModel(str, Enum):  # noqa: UP042  (upstream's members print as DroneM
 
 
 class Controller:
-    """The adapter from users' arrays to a law. `law` is the pure step, and `runner` that step as it flies."""
+    """A law with its memory and conventions. `law` is the pure step, and `runner` is that step compiled and paced."""
 
     rate: int | None = None  # Hz, where the controller has a rate of its own
-    longest_period = np.inf  # s that it was made for
+    longest_period = np.inf  # s; a slower first call needs a trial flight
 
     def __init__(
         self, law: Law, runner: Law, airframe: Any, conventions: Any = None, output: str = "rpm", g: float = GRAVITY
@@ -53,6 +55,7 @@ class Controller:
         is_whole = isinstance(conventions, Conventions)
         asked: Conventions = conventions if is_whole else Conventions().overridden(conventions or {})
         self._conventions = asked.for_airframe(airframe, output)
+        self._motor_conventions = replace(self._conventions, z_axis="up")
         self._read_swarm = Compiled(partial(_read, self._conventions))
         if len(self.conventions.motor_order) not in (0, len(airframe.rotors)):
             raise QuadmimicError(f"motor_order must name all {len(airframe.rotors)} rotors.")
@@ -100,8 +103,22 @@ class Controller:
             made_for = round(1 / self.longest_period)
             raise QuadmimicError(
                 f"This controller was made for {made_for} Hz or more, and does not fly at {1 / dt:.4g} Hz. "
-                "Call it faster, and give control_timestep in seconds."
+                "Call it faster, and give the timestep in seconds."
             )
+
+    def step(self, state: State, reference: Reference, dt: float) -> Command | MotorCommands:
+        """The command for the next period. `dt` is the time since the last call, in s.
+
+        The records keep their own frames, whatever the conventions say; the command has the conventions' motor order
+        and units. A leading axis on any field flies a swarm. `np.asarray(command)` is what `computeControl` returns.
+        """
+        (swarm, vectors), dt = from_records(state, reference), checked_timestep(dt, "dt")
+        xp, conventions = ARRAYS if swarm else FLOATS, self._motor_conventions
+        command = self._advance(xp, swarm, RECORDS.state(xp, *vectors[:4]), RECORDS.reference(*vectors[4:]), dt)
+        values = conventions.command(xp, command, self.airframe, self._thrust_factor)
+        if isinstance(command, RotorSpeeds) and conventions.motor_unit != "rpm":
+            return MotorCommands(values, conventions.motor_unit)
+        return command.of(values)
 
     def computeControl(
         self,
@@ -125,16 +142,12 @@ class Controller:
         vectors = one_drone(given)
         swarm, vectors = ((), vectors) if vectors else many_drones(given)
         dt = checked_timestep(control_timestep)
-        if swarm != self._swarm:
-            self._check_first_call(swarm, dt)
         if swarm:
             xp, read = ARRAYS, self._read_swarm.at(swarm[0], (vectors,), 0.0)(vectors)
         else:
             xp, read = FLOATS, _read(self._conventions, FLOATS, vectors)
         state, reference, position_error, yaw_error = read
-        command, self._memory = self.runner.step(xp, self._memory, state, reference, dt)
-        self._swarm = swarm
-        self.control_counter += 1
+        command = self._advance(xp, swarm, state, reference, dt)
         commands = self._conventions.command(xp, command, self.airframe, self._thrust_factor)
         return np.array(commands).T, np.array(position_error).T, yaw_error
 
@@ -163,12 +176,20 @@ class Controller:
         parts = (row[..., :3], row[..., 3:7], row[..., 10:13], row[..., 13:16])
         if is_ours:
             return self.computeControl(control_timestep, *parts, *targets)
-        # A subclass's method gets what upstream's would: arrays, by name. It gets more only by naming it.
+        # A subclass's method gets arrays by keyword, as upstream gives them, and our extra targets if it names them.
         arguments = {name: np.asarray(each) for name, each in zip(SIZES, (*parts, *targets[:4]), strict=False)}
         for name, each in (("target_acc", target_acc), ("target_jerk", target_jerk)):
             if each is not None and takes(self.computeControl, name):
                 arguments[name] = np.asarray(each)
         return self.computeControl(control_timestep=control_timestep, **arguments)
+
+    def _advance(self, xp: Maths, swarm: tuple[int, ...], state: State, reference: Reference, dt: float) -> Command:
+        if swarm != self._swarm:
+            self._check_first_call(swarm, dt)
+        command, self._memory = self.runner.step(xp, self._memory, state, reference, dt)
+        self._swarm = swarm
+        self.control_counter += 1
+        return command
 
     def _check_first_call(self, swarm: tuple[int, ...], dt: float) -> None:
         if self._swarm is not None:

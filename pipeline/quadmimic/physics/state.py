@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from quadmimic.maths import ZERO, Number, Rotors, Vector
 from quadmimic.physics.rotations import Quaternion
 
@@ -64,8 +66,16 @@ class Reference(NamedTuple):
         return cls.of((*position, yaw, *velocity, still, still, yaw_rate, *acceleration, *jerk))
 
 
+def _as_array(command: Any, dtype: Any) -> np.ndarray:
+    """What `np.asarray` makes of a command: [values], or [drones, values] for a swarm."""
+    return np.array(np.broadcast_arrays(*command.flat()), dtype).T
+
+
 class RotorSpeeds(NamedTuple):
     rpm: Rotors
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return _as_array(self, dtype)
 
     def flat(self) -> tuple[Number, ...]:
         return self.rpm
@@ -81,6 +91,9 @@ class ThrustAndRates(NamedTuple):
     thrust: Number  # m/s², along body z: the force over the airframe's stated mass
     body_rates: Vector  # rad/s
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return _as_array(self, dtype)
+
     def flat(self) -> tuple[Number, ...]:
         return (self.thrust, *self.body_rates)
 
@@ -88,6 +101,19 @@ class ThrustAndRates(NamedTuple):
     def of(cls, flat: Number) -> ThrustAndRates:
         thrust, p, q, r = flat
         return cls(thrust, (p, q, r))
+
+
+class MotorCommands(NamedTuple):
+    """What a controller gives in place of `RotorSpeeds` where its conventions have another unit."""
+
+    values: Rotors
+    unit: str  # "throttle", "rad/s" or "N"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return _as_array(self, dtype)
+
+    def flat(self) -> tuple[Number, ...]:
+        return self.values
 
 
 Command = RotorSpeeds | ThrustAndRates  # its type declares its level
