@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from quadmimic.control.law import Law
-from quadmimic.maths import Maths, Number, add, scale, subtract
+from quadmimic.maths import Maths, Number, scale, subtract
 from quadmimic.physics.plant import Push
-from quadmimic.physics.rotations import normalise, spin
 from quadmimic.physics.state import Command, Reference, State
+from quadmimic.simulation.sensors import with_errors
 
 
 class Moment(NamedTuple):
@@ -24,15 +24,7 @@ class Moment(NamedTuple):
         """The state as the sensors report it. Attitude errors are turns about the body's axes."""
         if self.position_age is not None:
             state = state._replace(position=subtract(state.position, scale(state.velocity, self.position_age)))
-        if self.sensor_errors is None:
-            return state
-        x, y, z, roll, pitch, yaw, vx, vy, vz, p, q, r = self.sensor_errors
-        return State(
-            add(state.position, (x, y, z)),
-            normalise(xp, spin(state.quaternion, (roll, pitch, yaw), 1.0)),
-            add(state.velocity, (vx, vy, vz)),
-            add(state.body_rates, (p, q, r)),
-        )
+        return state if self.sensor_errors is None else with_errors(xp, state, self.sensor_errors)
 
 
 def close_loop[Flying](

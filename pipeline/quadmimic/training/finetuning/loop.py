@@ -17,7 +17,6 @@ from quadmimic.control.law import calls_a_step
 from quadmimic.maths.tensors import assign, compiled, compiling_quickly, values_of
 from quadmimic.physics.state import STATE_SIZE
 from quadmimic.training.finetuning.episodes import Episodes, Segment
-from quadmimic.training.finetuning.flights import Flight, draw_flights
 from quadmimic.training.finetuning.objective import Term
 from quadmimic.training.finetuning.rollout import Rollout
 from quadmimic.training.finetuning.settings import Finetuning
@@ -98,17 +97,11 @@ class Trainer:
 
     def _episodes(self, seed: tuple[int, ...]) -> Episodes:
         settings, student = self.settings, self.student
-        # A law is called unevenly only where it has one rate, and at other rates only where it has not.
-        unused = {"uneven_calls": 0.0} if student.any_rate else {"other_rates": 0.0}
+        # A law with a rate of its own is called unevenly. Only the geometric law takes any rate, and limits.
+        unused = {"uneven_calls": 0.0} if student.any_rate else {"other_rates": 0.0, "limited": 0.0}
         settings = replace(settings, tasks=settings.tasks.overridden(unused))
-
         rate = student.rate / (calls_a_step(SHORTEST_PERIOD, 1 / student.rate) if student.any_rate else 1)
-
-        def draw(rng: np.random.Generator, count: int, difficulty: float) -> Flight:
-            return draw_flights(rng, count, settings, student.airframe, rate, difficulty)
-
-        steps = max(2, round(settings.segment * rate))
-        return Episodes(draw, settings.batch, steps, (settings.seed, *seed))
+        return Episodes(settings, student.airframe, rate, (settings.seed, *seed))
 
 
 @compiling_quickly()

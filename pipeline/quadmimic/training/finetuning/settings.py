@@ -5,6 +5,15 @@ from dataclasses import dataclass
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import Settings, option
 from quadmimic.simulation.randomisation import Envelope
+from quadmimic.training.finetuning.ranges import (
+    ConditionRanges,
+    LimitRanges,
+    PathRanges,
+    RateLoopRanges,
+    StartRanges,
+    StepRanges,
+    Weighting,
+)
 
 DEFAULT_UPDATES, MAX_UPDATES = 800, 10**7
 EXTRA_FEATURES = ("last_command", "target_acceleration")
@@ -25,6 +34,7 @@ class Objective(Settings):
     tilt: float = option(0.5, "leaning past 60°")
     sinking: float = option(0.8, "dropping below both the start and the target")
     speeding: float = option(0.6, "nearing a far target faster than the drone can see or stop")
+    limits: float = option(3.0, "exceeding a flight's limit of speed, tilt or body rate")
     memory: float = option(0.5, "an LSTM's memory not fading by itself")
     axes: tuple[float, float, float, float] = option((1.2, 1.2, 5.0, 26.0), "of x, y, z and yaw, in the first three")
     heading: float = option(0.3, "of yaw's error beside the position's, where yaw did not step", 0, 1)
@@ -43,14 +53,24 @@ class Tasks(Settings):
     uneven_calls: float = option(0.1, "share whose controller is called at a rate that is no multiple of its own", 0, 1)
     other_rates: float = option(0.3, "share at any rate from 25 Hz, for a controller that has none of its own", 0, 1)
     other_airframes: float = option(0.0, "share on a random airframe; any above 0 makes a model for all", 0, 1)
-    randomised: float = option(0.85, "share whose drone is drawn from the envelope; the next five are of these", 0, 1)
+    layout_only: float = option(0.3, "share of those whose controller is told only the layout", 0, 1)
+    limited: float = option(0.2, "share of steps with limits of speed, tilt or body rate", 0, 1)
+    randomised: float = option(0.85, "share whose drone is drawn from the envelope; all below are of these", 0, 1)
     undisturbed: float = option(
         0.2, "share of steps and hovers with no wind or noise, and the stated mass and motors", 0, 1
     )
     long_delays: float = option(0.25, "share whose commands are up to 45 ms late", 0, 1)
+    longest_delays: float = option(0.06, "share whose commands are up to 80 ms late", 0, 1)
     draggy: float = option(0.35, "share with another drag than the simulator's", 0, 1)
     unbalanced: float = option(0.25, "share whose centre of mass is off centre", 0, 1)
     drifting: float = option(0.22, "share whose estimate of the state drifts", 0, 1)
+    vibrating: float = option(0.12, "share with a noisy gyro", 0, 1)
+    offset_sensors: float = option(0.15, "share whose position is measured away from the centre of mass", 0, 1)
+    freezing: float = option(0.06, "share whose state freezes now and then", 0, 1)
+    slow_positions: float = option(0.1, "share whose position is refreshed at a lower rate", 0, 1)
+    swinging: float = option(0.06, "share with a swinging load", 0, 1)
+    released: float = option(0.06, "share with a tether that is cut, or a payload that drops", 0, 1)
+    weak_rotors: float = option(0.05, "share with a rotor that weakens in flight", 0, 1)
 
     def check(self) -> None:
         if self.steps + self.paths + self.upsets + self.hovers + self.velocities == 0:
@@ -79,6 +99,13 @@ class Finetuning(Settings):
     objective: Objective = option(Objective(), "")
     tasks: Tasks = option(Tasks(), "")
     envelope: Envelope = option(Envelope(inertia=0.25, near_stated_lag=0.5), "")
+    steps: StepRanges = option(StepRanges(), "")
+    paths: PathRanges = option(PathRanges(), "")
+    starts: StartRanges = option(StartRanges(), "")
+    conditions: ConditionRanges = option(ConditionRanges(), "")
+    limits: LimitRanges = option(LimitRanges(), "")
+    rate_loops: RateLoopRanges = option(RateLoopRanges(), "")
+    weighting: Weighting = option(Weighting(), "")
 
     def budget(self, updates: int) -> int:
         """What `updates` or `gain_updates` comes to."""
