@@ -39,7 +39,7 @@ def send_command(
 
 def falling_lag(xp: Maths, airframe: AnyAirframe, motor_lag: Number) -> Number:
     """The falling lag of a drone whose rising one is `motor_lag`: the airframe's gap between them, in proportion."""
-    gap = airframe.slowing_lag - airframe.motor_lag
+    gap = xp.where(airframe.falling_lag > 0, airframe.falling_lag - airframe.motor_lag, 0.0)  # tensors need `where`
     return motor_lag + gap * xp.minimum((motor_lag + INSTANT) / (airframe.motor_lag + INSTANT), MAX_LAG_GROWTH)
 
 
