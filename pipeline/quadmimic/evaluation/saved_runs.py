@@ -4,7 +4,7 @@ from itertools import chain
 
 from quadmimic.base.checkpoints import Checkpoints, code_digest
 from quadmimic.base.files import digest
-from quadmimic.evaluation.runs import Run
+from quadmimic.evaluation.runs import Failures, Run
 from quadmimic.evaluation.scenario import Outcome, Rig, Scenario
 
 
@@ -21,12 +21,14 @@ def key_of(scenario: Scenario, name: str, rig: Rig, seeds: int) -> str:
 def save_run(checkpoints: Checkpoints, key: str, run: Run) -> None:
     curves, targets = run.outcome.curves, run.outcome.targets
     scores = [{case: {k: float(v) for k, v in its.items()} for case, its in each.items()} for each in run.scores]
-    checkpoints.save(key, [scores, list(curves), list(targets)], list(chain(*curves.values(), *targets.values())))
+    arrays = list(chain(*curves.values(), *targets.values()))
+    checkpoints.save(key, [scores, run.failures, list(curves), list(targets)], arrays)
 
 
 def saved_run(checkpoints: Checkpoints, key: str) -> Run | None:
     if (stored := checkpoints.load(key)) is None:
         return None
-    (scores, *titles), arrays = stored
+    (scores, failures, *titles), arrays = stored
     pairs = zip(arrays[::2], arrays[1::2], strict=True)
-    return Run(Outcome(scores[0], *({title: next(pairs) for title in its} for its in titles)), scores, {})
+    curves, targets = ({title: next(pairs) for title in its} for its in titles)
+    return Run(Outcome(scores[0], curves, targets), scores, {}, Failures(*failures))

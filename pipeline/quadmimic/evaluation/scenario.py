@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,14 +12,15 @@ from quadmimic.physics.plant import Plant
 from quadmimic.simulation.flight import Course, FlightRecord, fly, resting_at
 
 Scores = dict[str, dict[str, float]]  # case -> metric -> value
-Curves = dict[str, tuple[np.ndarray, np.ndarray]]  # panel -> x and y
+Curve = tuple[np.ndarray, np.ndarray]  # x and y; y ends in NaN if the flight failed, and is infinite for a crashed draw
+Curves = dict[str, Curve]  # by the panel's title
 
 PUBLISHED_SEED = 20_240  # training and model selection draw from other streams
 
 
 @dataclass(frozen=True)
 class Rig:
-    """One controller on the test stand."""
+    """A controller, with the drone, rate and seed that it is tested on."""
 
     controller: AnyController
     airframe: Airframe
@@ -48,6 +49,18 @@ class Rig:
         return fly(self.controller, course, self.simulator)
 
 
+class Axes(NamedTuple):
+    """How a panel is drawn."""
+
+    x_label: str = "time (s)"
+    y_label: str = "error (m)"
+    log: bool = False  # of y, so that millimetres can be seen beside metres
+    equal: bool = False  # one scale for x and y, as a path needs
+
+
+DISTANCE_AXES = Axes(y_label="distance from the target (m)", log=True)
+
+
 @dataclass(frozen=True)
 class Outcome:
     scores: Scores
@@ -70,11 +83,22 @@ class Scenario:
     description: str
     run: Callable[[Rig], Outcome]
     metrics: Sequence[str]  # the table's columns under each case
-    axis_labels: tuple[str, str] = ("time (s)", "error (m)")
-    headline: tuple[str, str] | None = None  # the case and metric of the verdict table
+    axis_labels: tuple[str, str] | Axes = Axes()
+    headline: tuple[str, str] | None = None  # the case and metric by which controllers are compared head to head
     cases: Sequence[str] = ()  # those in the table; empty shows all
     compare: Callable[[Scores, Baselines], Scores] | None = None  # adds the scores that are ratios
     any_airframe: bool = False  # whether it is only for controllers that can be told of other airframes
+    panel_axes: Mapping[str, Axes] = field(default_factory=dict)  # by title, for the panels that differ from the rest
+
+
+def until_failure(flights: FlightRecord, drone: int, x: np.ndarray, y: np.ndarray, begin: int = 0) -> Curve:
+    """One drone's curve from step `begin`, cut at a crash. A later crash or a lost target cuts the last point."""
+    flight, y = flights.only(drone), np.array(y, float)
+    if (crash := int(flight.crash_step[0])) >= 0:
+        y[np.clip(crash - begin + 1, 0, len(y) - 1) :] = np.nan
+    elif flight.lost[0]:
+        y[-1] = np.nan
+    return x, y
 
 
 def score_cases(flights: FlightRecord, cases: Sequence[str], measure: Callable[[int], Mapping[str, float]]) -> Scores:

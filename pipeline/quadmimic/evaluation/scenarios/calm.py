@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases
+from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases, until_failure
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.state import REFERENCE_COLUMNS, Reference
 from quadmimic.simulation.flight import resting_at
@@ -41,7 +41,9 @@ def _calm(rig: Rig) -> Outcome:
         scores["all"] = {"largest_tilt": float(tilt.max())}
     else:
         scores["all"] = {flag: max(each[flag] for each in scores.values()) for flag in ("crashed", "lost")}
-    return Outcome(scores, {case: (times, tilt[:, index]) for case, index in drone.items()})
+    return Outcome(
+        scores, {case: until_failure(flights, index, times, tilt[:, index]) for case, index in drone.items()}
+    )
 
 
 calm = Scenario(

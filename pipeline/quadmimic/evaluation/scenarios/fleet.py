@@ -8,7 +8,7 @@ import numpy as np
 
 from quadmimic.base.recipes import shipped_names
 from quadmimic.control.interface import Controller
-from quadmimic.evaluation.scenario import Outcome, Rig, Scenario
+from quadmimic.evaluation.scenario import Axes, Outcome, Rig, Scenario
 from quadmimic.evaluation.scenarios import paths, robustness
 from quadmimic.paths import signals
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES, Airframe, Airframes, load_airframe
@@ -108,7 +108,7 @@ fleet = Scenario(
     "are geometric means. Only a controller that takes any airframe flies it.",
     _fleet,
     ("hold", "tracking", "recovered"),
-    ("share of airframes, sorted", "error (m)"),
+    Axes("share of airframes, sorted", "error (m)", log=True),
     headline=("all", "tracking"),
     any_airframe=True,
 )

@@ -6,7 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from quadmimic.evaluation import metrics
-from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases
+from quadmimic.evaluation.scenario import (
+    DISTANCE_AXES,
+    Axes,
+    Outcome,
+    Rig,
+    Scenario,
+    Scores,
+    score_cases,
+    until_failure,
+)
 from quadmimic.evaluation.scenarios.sensing import disturb
 from quadmimic.evaluation.scenarios.steps import HOVER_SECONDS, STEP
 from quadmimic.paths import signals
@@ -17,7 +26,9 @@ from quadmimic.simulation.flight import AXES, FlightRecord, resting_at
 
 LEMNISCATE_FREQUENCIES = (0.1, 0.2, 0.3)  # Hz
 LEMNISCATE_LAG = 0.05  # s
+LEMNISCATE_CASES = (*(f"{each:g}Hz" for each in LEMNISCATE_FREQUENCIES), "0.2Hz_lagged")
 LAPS = 3
+PATH_AXES = {f"{case}, from above": Axes("x (m)", "y (m)", equal=True) for case in LEMNISCATE_CASES}
 FAST_RADIUS, FAST_SECONDS, FAST_EASING = 1.5, 12.0, 2.0  # m, s and s
 FAST_SHARE, FAST_ACCELERATION = 0.5, 12.0  # of the level acceleration that the airframe can hold; and m/s², at most
 
@@ -34,21 +45,22 @@ def fly_lemniscates(
     for drone, frequency in enumerate(frequencies):
         targets[:, :2, drone] = signals.lemniscate(rig.times(LAPS / min(frequencies)), 1.0, frequency).T
     flights = rig.fly(with_velocity(rig, targets), plant=plant)
-    outcome = Outcome({})
+    scores: Scores = {}
+    errors, paths, wanted = {}, {}, {}
     for drone, frequency in enumerate(frequencies):
         case, lap = cases[drone] if cases else f"{frequency:g}Hz", round(rig.rate / frequency)
         its = flights.only(drone, LAPS * lap)
-        outcome.scores.update(score_cases(its, [case], lambda _: {"RMSE": metrics.rms(its.distance[lap:])}))  # noqa: B023
-        outcome.targets[case] = (its.targets[:lap, 0, 0], its.targets[:lap, 1, 0])
-        if "RMSE" in outcome.scores[case]:
-            outcome.curves[case] = (its.states[lap:, 0, 0], its.states[lap:, 1, 0])
-    return outcome
+        scores |= score_cases(its, [case], lambda _: {"RMSE": metrics.rms(its.distance[lap:])})  # noqa: B023
+        errors[case] = until_failure(its, 0, its.times, its.distance[:, 0])
+        begin, title = lap if "RMSE" in scores[case] else 0, f"{case}, from above"
+        paths[title] = until_failure(its, 0, its.states[begin:, 0, 0], its.states[begin:, 1, 0], begin)
+        wanted[title] = (its.targets[:lap, 0, 0], its.targets[:lap, 1, 0])
+    return Outcome(scores, errors | paths, wanted)
 
 
 def _lemniscates(rig: Rig) -> Outcome:
     lags = np.array([rig.airframe.motor_lag] * len(LEMNISCATE_FREQUENCIES) + [LEMNISCATE_LAG])
-    cases = [*(f"{each:g}Hz" for each in LEMNISCATE_FREQUENCIES), "0.2Hz_lagged"]
-    return fly_lemniscates(rig, (*LEMNISCATE_FREQUENCIES, 0.2), Plant(rig.airframe, motor_lag=lags), cases)
+    return fly_lemniscates(rig, (*LEMNISCATE_FREQUENCIES, 0.2), Plant(rig.airframe, motor_lag=lags), LEMNISCATE_CASES)
 
 
 def _fast_path(rig: Rig) -> Outcome:
@@ -62,7 +74,8 @@ def _fast_path(rig: Rig) -> Outcome:
     pose[3] = 0.5 * angle + 0.15 * np.sin(angle)
     flights, scored = rig.fly(signals.with_derivatives(pose.T[..., None], rig.rate)), times > 2 * FAST_EASING
     errors = {"RMSE": metrics.rms(flights.distance[scored]), "yaw_RMSE": metrics.rms(flights.errors[scored, 3])}
-    curves = {"distance (m)": (times, flights.distance[:, 0]), "yaw (rad)": (times, flights.errors[:, 3, 0])}
+    shown = {"position": flights.distance[:, 0], "yaw": flights.errors[:, 3, 0]}
+    curves = {title: until_failure(flights, 0, times, values) for title, values in shown.items()}
     return Outcome(score_cases(flights, ["saddle"], lambda _: errors), curves)
 
 
@@ -77,7 +90,8 @@ def _phase_planes(rig: Rig) -> Outcome:
     pose, speeds = flights.pose, flights.states[:, (7, 8, 9, 12)]
     cases = [f"{axis}_{kind}" for kind in kinds for axis in AXES]
     scores = score_cases(flights, cases, lambda d: {"peak_speed": float(np.abs(speeds[:, d % 4, d]).max())})
-    return Outcome(scores, {case: (pose[:, d % 4, d], speeds[:, d % 4, d]) for d, case in enumerate(cases)})
+    curves = {case: until_failure(flights, d, pose[:, d % 4, d], speeds[:, d % 4, d]) for d, case in enumerate(cases)}
+    return Outcome(scores, curves)
 
 
 def _downwash(rig: Rig) -> Outcome:
@@ -86,7 +100,7 @@ def _downwash(rig: Rig) -> Outcome:
     lower = rig.fly(with_velocity(rig, targets), downwash=True).only(0)
     drop = lower.errors[:, 2, 0]
     scores = score_cases(lower, ["lower"], lambda _: {"RMSE": metrics.rms(lower.distance), "largest_drop": drop.max()})
-    return Outcome(scores, {"drop of the lower drone": (lower.times, drop)})
+    return Outcome(scores, {"drop of the lower drone": until_failure(lower, 0, lower.times, drop)})
 
 
 def _ground_effect(rig: Rig) -> Outcome:
@@ -95,7 +109,10 @@ def _ground_effect(rig: Rig) -> Outcome:
     flights = rig.fly(rig.hold(8.0, 0.0, 0.0, heights, 0.0), plant=Plant(rig.airframe, ground_effect=True))
     cases, errors = ("low", "middle", "high"), flights.errors[:, 2]
     scores = score_cases(flights, cases, lambda drone: {"RMSE": metrics.rms(errors[:, drone])})
-    return Outcome(scores, {f"hover at {h:.3f} m": (flights.times, errors[:, d]) for d, h in enumerate(heights)})
+    curves = {
+        f"hover at {h:.3f} m": until_failure(flights, d, flights.times, errors[:, d]) for d, h in enumerate(heights)
+    }
+    return Outcome(scores, curves)
 
 
 def _take_off_and_landing(rig: Rig) -> Outcome:
@@ -105,9 +122,10 @@ def _take_off_and_landing(rig: Rig) -> Outcome:
     targets[:, 2, 0] = ground + (1.0 - ground) * (1 + np.cos(math.pi * descent)) / 2
     plant = Plant(rig.airframe, ground_effect=True, rotor_drag=True)
     flights = rig.fly(with_velocity(rig, targets), resting_at(0.0, 0.0, ground + 1e-3, 0.0), plant)
+    shown = {"height": flights.states[:, 2, 0], "error": flights.distance[:, 0]}
     return Outcome(
         score_cases(flights, ["flight"], lambda _: _landing_scores(flights, round(5.0 * rig.rate))),
-        {"height": (times, flights.states[:, 2, 0])},
+        {title: until_failure(flights, 0, times, values) for title, values in shown.items()},
         {"height": (times, targets[:, 2, 0])},
     )
 
@@ -127,12 +145,13 @@ lemniscate = Scenario(
     "lemniscate",
     "Lemniscate",
     "Equation 20 with a = 1 m, at 2 m, from rest at its centre, with the target's velocity given (4.3.5). "
-    "Top speeds are 0.9, 1.8 and 2.7 m/s. RMSE and figure are of laps two and three. The lagged case has "
-    "50 ms of motor lag, which the controller is not told.",
+    "Top speeds are 0.9, 1.8 and 2.7 m/s. RMSE is of laps two and three, though a later crash is counted. "
+    "The lagged case has 50 ms of motor lag, which the controller is not told.",
     _lemniscates,
     ("RMSE",),
-    ("x (m)", "y (m)"),
+    DISTANCE_AXES,
     headline=("0.2Hz", "RMSE"),
+    panel_axes=PATH_AXES,
 )
 fast_path = Scenario(
     "fast_path",
@@ -141,8 +160,9 @@ fast_path = Scenario(
     "can hold. The target's velocity, acceleration, jerk and yaw rate are all given.",
     _fast_path,
     ("RMSE", "yaw_RMSE"),
-    ("time (s)", "error"),
+    DISTANCE_AXES,
     headline=("saddle", "RMSE"),
+    panel_axes={"yaw": Axes(y_label="error (rad)")},
 )
 downwash = Scenario(
     "downwash",
@@ -174,8 +194,9 @@ drag = Scenario(
     "The 0.2 Hz lemniscate with rotor drag.",
     lambda rig: fly_lemniscates(rig, (0.2,), Plant(rig.airframe, rotor_drag=True)),
     ("RMSE",),
-    ("x (m)", "y (m)"),
+    DISTANCE_AXES,
     headline=("0.2Hz", "RMSE"),
+    panel_axes=PATH_AXES,
 )
 take_off = Scenario(
     "take_off",
@@ -186,4 +207,5 @@ take_off = Scenario(
     ("Ts", "Os", "RMSE", "final_height"),
     ("time (s)", "height (m)"),
     headline=("flight", "Ts"),
+    panel_axes={"error": DISTANCE_AXES},
 )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from quadmimic.evaluation import metrics
-from quadmimic.evaluation.scenario import Outcome, Rig, Scenario, score_cases
+from quadmimic.evaluation.scenario import Axes, Outcome, Rig, Scenario, score_cases, until_failure
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.rotations import DEGREE
 from quadmimic.simulation.flight import FlightRecord, resting_at
@@ -41,7 +41,7 @@ def _rate(name: str, flights: FlightRecord, distance: np.ndarray) -> Outcome:
         name: held.mean(), f"{name}_low": low, f"{name}_high": high, "median_error": np.median(distance),
         "share_crashed": flights.crashed.mean(), "draws": len(held),
     }  # fmt: skip
-    curve = (np.arange(1, len(held) + 1) / len(held), np.log10(np.clip(np.sort(distance), 1e-4, 10)))
+    curve = (np.arange(1, len(held) + 1) / len(held), np.sort(distance))
     return Outcome({"all": scores}, {"final distance, draws sorted": curve})
 
 
@@ -94,14 +94,15 @@ def _margins(rig: Rig) -> Outcome:
     for name in ladders:
         ladder, ends = values[varied == name], distance[varied == name]
         scores[name] = ladder[np.logical_and.accumulate(ends < HELD)].max(initial=float(name == "mass_factor"))
-        curves[name] = (ladder, np.log10(np.clip(ends, 1e-4, 10)))
+        scores[f"{name}_at_limit"] = float((ends < HELD).all())
+        curves[name] = (ladder, ends)
     return Outcome({"largest": scores}, curves)
 
 
 def _payload(rig: Rig) -> Outcome:
     flights = rig.fly(rig.hold(SECONDS, 0.0, 0.0, 2.0, 0.0), plant=Plant(rig.airframe, mass_factor=1.2))
     scores = score_cases(flights, ["x1.2"], lambda _: {"hover_error": _final_distance(flights)[0]})
-    return Outcome(scores, {"height error": (flights.times, flights.errors[:, 2, 0])})
+    return Outcome(scores, {"height error": until_failure(flights, 0, flights.times, flights.errors[:, 2, 0])})
 
 
 def _recovery(rig: Rig) -> Outcome:
@@ -112,16 +113,16 @@ def _recovery(rig: Rig) -> Outcome:
     return _rate("recovered", flights, _final_distance(flights))
 
 
-_DISTANCE = "log₁₀ of the final distance (m)"
+_BY_DRAW = Axes("share of draws", "final distance (m)", log=True)
 envelope = Scenario(
     "envelope",
     "Robustness envelope",
     f"{ENVELOPE_DRAWS} hidden draws of motor lag (0-80 ms), delay (0-1 step), mass (× 0.8-1.3), motor strengths "
     "(× 0.9-1.1) and side wind (up to 15% of the weight), with sensor noise. A move is held when the mean "
-    "distance over the last 2 of 10 s is under 5 cm. Low and high bound the 95% interval.",
+    "distance over the last 2 of 10 s is under 5 cm.",
     _envelope,
     ("held", "held_low", "held_high", "median_error", "share_crashed"),
-    ("share of draws", _DISTANCE),
+    _BY_DRAW,
     headline=("all", "held"),
 )
 field = Scenario(
@@ -132,7 +133,7 @@ field = Scenario(
     "bias of up to 1°; position is up to 20 ms old; and the gyro has 0.05 rad/s of noise.",
     _field,
     ("held", "held_low", "held_high", "median_error", "share_crashed"),
-    ("share of draws", _DISTANCE),
+    _BY_DRAW,
     headline=("all", "median_error"),
 )
 margins = Scenario(
@@ -142,8 +143,9 @@ margins = Scenario(
     "without noise, up to which the envelope's move is held.",
     _margins,
     ("motor_lag", "delay", "mass_factor"),
-    ("s, or factor", _DISTANCE),
+    _BY_DRAW._replace(x_label="seconds"),
     headline=("largest", "motor_lag"),
+    panel_axes={"mass_factor": _BY_DRAW._replace(x_label="multiple of the mass")},
 )
 payload = Scenario(
     "payload",
@@ -160,6 +162,6 @@ recovery = Scenario(
     "Recovered means back within 5 cm, without touching the ground.",
     _recovery,
     ("recovered", "recovered_low", "recovered_high", "median_error", "share_crashed"),
-    ("share of draws", _DISTANCE),
+    _BY_DRAW,
     headline=("all", "recovered"),
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from quadmimic.control.neural.model import DirectDesign
 from quadmimic.evaluation import metrics
-from quadmimic.evaluation.scenario import Baselines, Outcome, Rig, Scenario, Scores, score_cases
+from quadmimic.evaluation.scenario import Baselines, Outcome, Rig, Scenario, Scores, score_cases, until_failure
 from quadmimic.evaluation.scenarios.steps import HOVER_SECONDS, RESPONSE_SECONDS, with_f1
 from quadmimic.simulation import disturbances
 from quadmimic.simulation.flight import AXES
@@ -58,7 +58,10 @@ def _disturbance(rig: Rig) -> Outcome:
         }
 
     cases, shown = [f"{axis}_{kind}" for kind in ("offset", "push") for axis in AXES], rig.times(4.0)
-    curves = {case: (shown, errors[: len(shown), drone % 4, drone]) for drone, case in enumerate(cases)}
+    curves = {
+        case: until_failure(flights, drone, shown, errors[: len(shown), drone % 4, drone], begin)
+        for drone, case in enumerate(cases)
+    }
     return Outcome(score_cases(flights, cases, measure), curves)
 
 
@@ -98,7 +101,11 @@ def _noise(rig: Rig) -> Outcome:
     cases = [f"{axis}_{signal}" for axis in AXES for signal in NOISY_SIGNALS]
     scores = score_cases(flights, [*cases, "clean"], measure)
     del scores["clean"]
-    curves = {case: (flights.times, departure[:, i // 3, i]) for i, case in enumerate(cases) if i % 3 < 2}
+    curves = {
+        case: until_failure(flights, i, flights.times, departure[:, i // 3, i])
+        for i, case in enumerate(cases)
+        if i % 3 < 2
+    }
     return Outcome(scores, curves)
 
 

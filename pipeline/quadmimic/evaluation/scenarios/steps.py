@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from quadmimic.evaluation import metrics
-from quadmimic.evaluation.scenario import Baselines, Outcome, Rig, Scenario, Scores, mean_of, score_cases
+from quadmimic.evaluation.scenario import Baselines, Outcome, Rig, Scenario, Scores, mean_of, score_cases, until_failure
 from quadmimic.simulation.flight import AXES, FlightRecord
 
 HOVER_SECONDS, RESPONSE_SECONDS = 2.0, 15.0
@@ -43,7 +43,10 @@ def _responses(rig: Rig, cases: Sequence[str], axes: Sequence[int], sizes: np.nd
 
     shown = rig.times(4.0)
     largest = {axes[drone]: drone for drone in np.argsort(np.abs(sizes))}
-    curves = {AXES[a]: (shown, 1 - errors[: len(shown), a, d] / sizes[d]) for a, d in sorted(largest.items())}
+    curves = {
+        AXES[axis]: until_failure(flights, drone, shown, 1 - errors[: len(shown), axis, drone] / sizes[drone], begin)
+        for axis, drone in sorted(largest.items())
+    }
     return Outcome(score_cases(flights, cases, measure), curves, dict.fromkeys(AXES, (shown, np.ones_like(shown))))
 
 
@@ -81,14 +84,17 @@ def _big_steps(rig: Rig) -> Outcome:
     errors = flights.errors
     # Distance alone would call a turn that never happened safe.
     safe = ~(flights.crashed | flights.lost) & (np.abs(errors[-1, 3]) < 0.25)
-    scores, curves = {}, {}
+    scores, curves, times = {}, {}, rig.times(HOVER_SECONDS + 8.0) - HOVER_SECONDS
     for axis, name in enumerate(AXES):
         proven = np.logical_and.accumulate(safe[axes == axis])
-        scores[name] = {"largest_safe_step": float(ladders[axis][proven].max(initial=0.0))}
+        largest = float(ladders[axis][proven].max(initial=0.0))
+        scores[name] = {"largest_safe_step": largest, "largest_safe_step_at_limit": float(proven.all())}
         drone = np.flatnonzero(axes == axis)[-3]
         unit = "rad" if name == "yaw" else "m"
-        curves[f"{name}, {sizes[drone]:g} {unit}"] = (flights.times - HOVER_SECONDS, errors[:, axis, drone])
-    scores["all"] = {"largest_safe_step": min(scores[name]["largest_safe_step"] for name in AXES[:3])}
+        curves[f"{name}, {sizes[drone]:g} {unit}"] = until_failure(
+            flights, drone, times, errors[: len(times), axis, drone]
+        )
+    scores["all"] = min((scores[name] for name in AXES[:3]), key=lambda each: each["largest_safe_step"]).copy()
     return Outcome(scores, curves)
 
 
