@@ -10,12 +10,13 @@ from quadmimic.physics import twin
 from quadmimic.physics.airframe import GRAVITY, load_airframe
 from quadmimic.physics.allocation import Allocator
 from quadmimic.physics.plant import Plant
-from quadmimic.physics.rotations import frame, from_euler, to_world
+from quadmimic.physics.rotations import frame, from_euler, to_body, to_world
 from quadmimic.physics.state import RotorSpeeds, State
 
 RATE = 80
 UPSTREAMS = Conventions()
 NED_THROTTLES = Conventions("body", "wxyz", "down", motor_unit="throttle")
+MOTORS = (((), "rpm"), ((2, 0, 3, 1), "rad/s"), ((1, 2, 3, 0), "throttle"), ((3, 2, 1, 0), "N"), ((), "throttle"))
 
 
 class Disguised:
@@ -38,6 +39,8 @@ class Disguised:
             idle, slope, bend = airframe.thrust_curve
             rpm = rpm.clip(0, 1)
             rpm = airframe.max_rpm * np.sqrt((idle + slope * rpm + bend * rpm**2) / (idle + slope + bend))
+        if unit == "N":
+            rpm = np.sqrt(rpm.clip(0) / airframe.thrust_coefficient)
         rpm *= 30 / np.pi if unit == "rad/s" else 1
         self.drone = twin.step(FLOATS, self.plant, self.drone, RotorSpeeds.of(rpm.tolist()), RATE)
         return self.reading()
@@ -46,6 +49,8 @@ class Disguised:
         position, quaternion, velocity, spin = self.drone.state
         if self.conventions.angular_velocity == "world":
             spin = to_world(frame(quaternion), spin)
+        if self.conventions.velocity == "body":
+            velocity = to_body(frame(quaternion), velocity)
         signs = np.array([1, -1, -1, 1] if self.conventions.z_axis == "down" else [1] * 4)
         quaternion = np.roll(quaternion * signs, int(self.conventions.quaternion == "wxyz"))
         velocity, spin = self.rng.normal([velocity, spin], self.noise)
@@ -66,7 +71,7 @@ class Disguised:
 @pytest.mark.parametrize(
     "conventions",
     [
-        Conventions(axes, order, z_axis, *((((), "rpm"), ((2, 0, 3, 1), "rad/s"), ((1, 2, 3, 0), "throttle"))[i % 3]))
+        Conventions(axes, order, z_axis, *MOTORS[i % 5], velocity=("world", "body")[i % 3 == 0])
         for i, (axes, order, z_axis) in enumerate(product(("world", "body"), ("xyzw", "wxyz"), ("up", "down")))
     ],
 )
@@ -109,6 +114,12 @@ def ring(count, mass, arm, lift, lags, seed=0):
 DRONES = {
     "curved throttle, slow to fall": (load_airframe("crazyflie21"), NED_THROTTLES, {"speed": 0.0}),
     "straight throttle": (replace(load_airframe("f550"), thrust_curve=(0, 1, 0)), NED_THROTTLES, {"yaw": np.pi}),
+    "newtons, as in MuJoCo": (load_airframe("x2"), Conventions("body", "wxyz", motor_unit="N"), {}),
+    "lopsided, by odometry": (
+        ring(6, 9.0, 0.5, 2, (0.06, 0.1), 1),
+        Conventions("body", motor_unit="N", velocity="body"),
+        {"yaw": 2.0},
+    ),
     "plus, with no lag": (load_airframe("cf2p"), Conventions(), {}),
     "noisy": (load_airframe("x500"), Conventions(motor_unit="rad/s"), {"noise": 0.02, "yaw": 1.0}),
     "lopsided racer": (ring(4, 0.6, 0.1, 10, (0.02, 0.0)), Conventions("body", motor_unit="throttle"), {}),
@@ -136,6 +147,23 @@ def test_a_delay_counts_as_lag_and_a_given_mass_is_kept(cf2x):
     report = Disguised(Plant(cf2x, motor_lag=0.03, delay=2, max_delay=2)).checked(model="robust", mass=0.027)
     assert report.motor_lag == pytest.approx(0.03 + 2 / RATE, abs=0.005)
     assert report.airframe.mass == 0.027
+
+
+def test_newtons_show_the_mass_and_a_mass_that_contradicts_them_is_refused():
+    simulator = Disguised(Plant(x500 := load_airframe("x500")), Conventions(motor_unit="N"))
+    assert simulator.checked().airframe.mass == pytest.approx(x500.mass, rel=0.01)
+    with pytest.raises(QuadmimicError, match="Correct the mass"):
+        simulator.checked(mass=2 * x500.mass)
+
+
+@pytest.mark.parametrize(("name", "place"), [("cf2x", 0), ("x500", 3)])
+def test_thrust_and_moments_are_refused_as_such(name, place):
+    airframe = load_airframe(name)
+    simulator = Disguised(Plant(airframe), Conventions(motor_unit="N"))
+    effects = np.array(airframe.allocation)
+    mixer = np.linalg.inv(effects / effects[0, 0])
+    with pytest.raises(QuadmimicError, match=f"Command {place} lifts .* a thrust and three moments"):
+        check_simulator(simulator.reset, lambda given: simulator.step(mixer @ np.roll(given, -place)), 1 / RATE)
 
 
 def test_rotors_that_a_model_cannot_fly_are_reported(cf2x):

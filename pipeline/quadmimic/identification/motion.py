@@ -36,6 +36,10 @@ class Motion(NamedTuple):
     angular_acceleration: np.ndarray  # [3, rows], likewise less damping
     unchecked_accelerometer: bool  # no pose shows its bias
 
+    @property
+    def steps(self) -> int:
+        return steps_in(self.period)
+
 
 def motions_of(flights: Sequence[Sequence[Log]]) -> list[Motion]:
     """Every log has its share of `MAX_SECONDS`."""

@@ -13,14 +13,17 @@ from quadmimic.base.files import TOML, check_output, write_output
 from quadmimic.base.recipes import to_comments, to_toml
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.neural.model import Model, load_model
-from quadmimic.identification.simulator.probing import MOTOR_COUNTS, Bench, Reading
-from quadmimic.identification.simulator.response import Response, fit_response
+from quadmimic.identification.motors import Motors
+from quadmimic.identification.simulator.probing import LARGEST_LIFT, MOTOR_COUNTS, Bench, Reading
+from quadmimic.identification.simulator.response import STRAIGHT, Response, fit_response
 from quadmimic.maths import FLOATS
 from quadmimic.physics.airframe import GRAVITY, SQUARE_LAW, Airframe, load_airframe, throttle_for
 from quadmimic.physics.plant import RPM
 
 TIMESTEP_RANGE = (5e-6, 0.05)  # s
 LARGEST_MISFIT = 0.5
+NEARLY_STRAIGHT, NEARER_STRAIGHT = 0.08, 0.25  # from the slope of a straight curve of thrust; a square one is 0.5 away
+MASS_WITHIN = 0.15  # the share by which a given mass may differ from what the newtons lift
 ALIGNED = 0.9  # the cosine between two rotors' bearings
 # Motion shows only accelerations. These are typical of multirotors, and no command in flight depends on them.
 GYRATION = 0.5  # roll inertia, over the mass times the rotors' mean square distance from the roll axis
@@ -94,8 +97,8 @@ def check_simulator(
     `reset()` puts the drone level and still, at least 10 m from the ground, and `step(commands)` advances
     it by `timestep` seconds. Both return its position, quaternion, velocity and angular velocity.
 
-    `motors` is by default the fewest commands that `step` takes. `mass`, in kg, does not show in the motion, and
-    matters only for thrust in newtons. A `model` made for one airframe must have the simulator's layout.
+    `motors` is by default the fewest commands that `step` takes. `mass`, in kg, shows only if they are newtons, and
+    matters only for `thrust_unit="N"`. A `model` made for one airframe must have the simulator's layout.
     """
     if not (isinstance(timestep, float | np.floating) and TIMESTEP_RANGE[0] <= timestep <= TIMESTEP_RANGE[1]):
         raise QuadmimicError(f"timestep must be in seconds, and at most {TIMESTEP_RANGE[1]}, not {timestep!r}.")
@@ -105,16 +108,10 @@ def check_simulator(
         raise QuadmimicError(f"mass must be from 0.001 to 1,000 kg, not {mass!r}.")
     required = _only_airframe_of(model)
     bench = Bench(reset, step, timestep, int(motors) if motors else len(required.rotors) if required else None)
-    probes = bench.excite()
-    conventions = bench.find_conventions(probes)
-    commands, states = [each.commands / bench.hover for each in probes], [each.state(conventions) for each in probes]
-    response = fit_response(commands, states, bench.period, bench.top / bench.hover)
-    if not response.misfit < LARGEST_MISFIT:
-        raise QuadmimicError(
-            f"The motors explain too little of the motion: {response.misfit:.0%} of it is left. Give the velocity "
-            "in the world's frame and in m/s, turn noise and wind off, and have reset start every flight alike."
-        )
-    airframe, unit = _airframe_from(response, bench, mass, required)
+    conventions, response = _measure(bench, 1.0 if bench.hover < 1 else math.sqrt(LARGEST_LIFT) * bench.hover)
+    if is_force := _takes_forces(bench, response.motors):
+        _, response = _measure(bench, LARGEST_LIFT * bench.hover, is_force)
+    airframe, unit = _airframe_from(response, is_force, mass, required)
     report = SimulatorReport(replace(conventions, motor_unit=unit), airframe)
     compared = _compared(report, required or load_airframe("cf2x"))
     if required and not compared:
@@ -132,29 +129,61 @@ def _only_airframe_of(model: str | Path | Model | Airframe | None) -> Airframe |
     return None if design.any_airframe else design.airframe
 
 
-def _airframe_from(response: Response, bench: Bench, mass: float | None, like: Airframe | None) -> tuple[Airframe, str]:
+def _measure(bench: Bench, top: float, is_force: bool = False) -> tuple[Conventions, Response]:
+    probes = bench.excite(top)
+    conventions = bench.find_conventions(probes)
+    states = [each.state(conventions) for each in probes]
+    response = fit_response([each.commands for each in probes], states, bench.period, bench.hover, is_force)
+    if not response.misfit < LARGEST_MISFIT:
+        raise QuadmimicError(
+            f"The motors explain too little of the motion: {response.misfit:.0%} of it is left. Give the velocity "
+            "in m/s, turn noise and wind off, and have reset start every flight alike."
+        )
+    return conventions, response
+
+
+def _takes_forces(bench: Bench, motors: Motors) -> bool:
+    """Commands to which thrust is proportional are forces, unless they are throttles, which span 0 to 1."""
+    apart = abs(motors.slope - STRAIGHT[0])
+    if bench.hover > 1 or motors.top < 0.9:
+        return apart < NEARER_STRAIGHT
+    return apart < NEARLY_STRAIGHT and not bench.stops_at_one()
+
+
+def _airframe_from(
+    response: Response, is_force: bool, mass: float | None, like: Airframe | None
+) -> tuple[Airframe, str]:
     """An airframe with the measured accelerations, and the unit of the simulator's commands."""
-    motor, count = response.motor, bench.motors
-    lift = motor.thrust(Polynomial([0, 1 / bench.hover])) * response.effects[0].sum() / GRAVITY  # weights, by command
-    top = motor.top * bench.hover
+    motors, count, top = response.motors, response.effects.shape[1], response.motors.top
+    lift = motors.curve * response.effects[0].sum() / GRAVITY  # weights, by command
     grid = np.linspace(0, top, 1000)
-    hover = float(np.interp(1.0, np.maximum.accumulate(lift(grid)), grid))
+    hover = float(np.interp(1.0, np.maximum.accumulate(motors.steady(grid)) * lift(motors.usual), grid))
+    if is_force and mass and abs(count * hover / (mass * GRAVITY) - 1) > MASS_WITHIN:
+        if hover > 1:
+            raise QuadmimicError(
+                f"Thrust is proportional to the commands, but in newtons they would lift {count * hover / GRAVITY:.3g} "
+                f"kg, not {mass:g}. Correct the mass, or make step take newtons."
+            )
+        is_force = False
+    is_throttle = hover < 1 and not is_force
     # Speeds are taken to give thrust as their square, so any other slope at hover goes into the inertia.
-    steepness = 1.0 if bench.takes_throttle else lift.deriv()(hover) * hover / 2
+    steepness = 1.0 if is_throttle or is_force else lift.deriv()(hover) * hover / 2
     roll, pitch, yaw = response.effects[1:] / response.effects[0].mean() * steepness  # rad/s² per m/s² of a rotor's
 
     gyration = 1 / (GYRATION * np.mean([roll**2, pitch**2], axis=1))  # m², inertia over mass
     rotors = np.column_stack([-pitch * gyration[1], roll * gyration[0]])
     arm = math.sqrt(np.square(rotors).sum(axis=1).mean())
-    mass = float(mass or np.clip(DENSITY * arm**2, 1e-2, 1e2))
+    mass = count * hover / GRAVITY if is_force else float(mass or np.clip(DENSITY * arm**2, 1e-2, 1e2))
     typical_rpm = like.hover_rpm if like else HOVER_SPEED / arm / RPM
-    if bench.takes_throttle:
+    if is_throttle:
         unit, hover_rpm, max_rpm = "throttle", typical_rpm, typical_rpm * math.sqrt(max(lift(1.0), 1e-6))
+    elif is_force:
+        unit, hover_rpm, max_rpm = "N", typical_rpm, typical_rpm * math.sqrt(top / hover)
     else:
         unit, per_rpm = min((("rpm", 1.0), ("rad/s", RPM)), key=lambda it: abs(math.log(hover / it[1] / typical_rpm)))
         hover_rpm, max_rpm = hover / per_rpm, top / per_rpm
     thrust_coefficient = mass * GRAVITY / count / hover_rpm**2
-    rising, falling = (round(lag + motor.delay, 3) for lag in (motor.rising_lag, motor.falling_lag))
+    rising, falling = (round(motors.lag * ratio + motors.delay, 3) for ratio in (1, motors.falling_ratio))
     try:
         return Airframe(
             name="measured",
@@ -167,7 +196,7 @@ def _airframe_from(response: Response, bench: Bench, mass: float | None, like: A
             max_rpm=max_rpm,
             motor_lag=rising,
             falling_lag=0.0 if math.isclose(rising, falling, rel_tol=0.05, abs_tol=0.002) else max(falling, 1e-3),
-            thrust_curve=lift.coef.tolist() if bench.takes_throttle else SQUARE_LAW,
+            thrust_curve=lift.coef.tolist() if is_throttle else SQUARE_LAW,
             linear_drag=(round(response.drag, 2), round(response.drag, 2), 0.0),
             body_radius=min(1.5 * arm, 10.0),
             body_height=0.6 * arm,
@@ -192,7 +221,9 @@ def _compared(report: SimulatorReport, model: Airframe) -> SimulatorReport | Non
         return None
 
     mass_factor = (airframe.hover_rpm / model.hover_rpm) ** 2
-    if report.conventions.motor_unit == "throttle":
+    if report.conventions.motor_unit == "N":
+        mass_factor = airframe.mass / model.mass
+    elif report.conventions.motor_unit == "throttle":
         hover = throttle_for(FLOATS, airframe, (airframe.hover_rpm / airframe.max_rpm) ** 2)
         curve = Polynomial(model.thrust_curve)
         mass_factor = float(curve(hover) / curve(1.0)) * (model.max_rpm / model.hover_rpm) ** 2

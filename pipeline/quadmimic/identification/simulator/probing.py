@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import product
+from dataclasses import replace
+from itertools import product, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +21,12 @@ SAMPLE_PERIOD = 0.01  # s, or the nearest whole number of the simulator's steps
 FLIGHT_SECONDS, STAIR_SECONDS = 0.8, 0.1
 LONGEST_DROP = 7.0  # m, of the 10 that reset must leave
 FASTEST_SPIN, FASTEST_TUMBLE = 8.0, 30.0  # rad/s that end a flight: one that is fitted, and one that seeks the hover
-SPEED_LADDER = 30.0 * 3.0 ** np.arange(9)  # rpm or rad/s
-LARGEST_SPEED = math.sqrt(12)  # over the hover's; stands for the limit of motors that have none
+LADDER = 3.0 ** np.arange(-5, 12)  # commands among which the hover is sought, in any unit
+PULSE_SECONDS = 0.3
+PULSE_SPEED, PULSE_SPIN, CLEARLY_MORE = 0.5, 2.0, 1.04  # m/s, rad/s and a ratio that noise does not reach
+LARGEST_LIFT = 12.0  # weights; stands for the limit of motors that have none
 LARGEST_DITHER = 0.25  # of the hover's command
+REFUSALS = (ValueError, LookupError, TypeError, AssertionError, RuntimeError)  # by which `step` may reject commands
 
 
 class Probe(NamedTuple):
@@ -31,6 +35,19 @@ class Probe(NamedTuple):
 
     def state(self, conventions: Conventions) -> State:
         return conventions.state(ARRAYS, *State.of(self.readings))
+
+    def drift(self, conventions: Conventions, period: float) -> float:
+        """m²: how far the path strays from the integral of the velocity, when both are read in this way."""
+        state = self.state(conventions)
+        position, velocity = np.array(state.position), np.array(state.velocity)
+        return np.square((np.diff(position) - period * (velocity[:, 1:] + velocity[:, :-1]) / 2).cumsum(axis=1)).sum()
+
+
+class Gain(NamedTuple):
+    """What a pulse of the motors adds to a free fall."""
+
+    speed: float  # m/s
+    spin: float  # rad/s
 
 
 class Bench:
@@ -45,20 +62,20 @@ class Bench:
                 "With its motors off, the drone does not fall. reset must put it well above the ground."
             )
         self.z_axis, self._gravity = "up" if fall < 0 else "down", np.array([0, 0, math.copysign(GRAVITY, fall)])
-        self.takes_throttle = self._lifts(1.0)  # as nothing flies on 1 rad/s
+        if self.motors == 4:
+            self._refuse_collective_thrust()
         self.hover = self._find_hover()  # roughly
-        self.top = 1.0 if self.takes_throttle else LARGEST_SPEED * self.hover
 
-    def excite(self) -> list[Probe]:
-        """Flights that move the motors apart a little, and together over their whole range."""
+    def excite(self, top: float) -> list[Probe]:
+        """Flights that move the motors apart a little, and together from zero to the command `top`."""
         rng, probes, dither = np.random.default_rng(0), [], LARGEST_DITHER / 4
         stair = np.arange(self._samples) // max(1, round(STAIR_SECONDS / self.period))
         for _ in range(2 * self.motors):
             signs = rng.choice([-1.0, 1.0], (stair[-1] + 1, self.motors))
-            probes.append(self._fly_afresh(np.minimum(self.hover * (1 + dither * signs[stair]), self.top)))
+            probes.append(self._fly_afresh(np.minimum(self.hover * (1 + dither * signs[stair]), top)))
             ended_early = len(probes[-1].commands) < self._samples
             dither = max(dither / 2, LARGEST_DITHER / 16) if ended_early else min(1.5 * dither, LARGEST_DITHER)
-        levels = np.interp(np.arange(8), [0, 3, 7], [0.0, self.hover, self.top])
+        levels = np.append(np.arange(3) / 3 * self.hover, np.geomspace(self.hover, top, 5))
         for first in range(len(levels)):  # each level comes first once, as a lopsided drone soon tumbles
             order = np.roll(levels[[0, 5, 1, 4, 7, 2, 3, 6]], -first)
             probes.append(self._fly_afresh(np.outer(order[stair % len(levels)], np.ones(self.motors))))
@@ -84,7 +101,16 @@ class Bench:
                 "The angular velocity is not the change of the quaternion. "
                 "Give rad/s, check timestep, and have reset leave the drone level."
             )
-        return best
+        frames = (replace(best, velocity=frame) for frame in ("world", "body"))
+        return min(frames, key=lambda candidate: sum(probe.drift(candidate, self.period) for probe in probes))
+
+    def stops_at_one(self) -> bool:
+        """Whether thrust grows no further than a command of 1, as a throttle's does."""
+        try:
+            at, above = self._pulses(1.0, 2.0)
+        except REFUSALS:
+            return True
+        return above.speed < CLEARLY_MORE * at.speed
 
     def _count_motors(self) -> int:
         """The fewest commands that `step` takes."""
@@ -93,7 +119,7 @@ class Bench:
             self._reset()
             try:
                 self._step(np.zeros(count))
-            except (ValueError, LookupError, TypeError, AssertionError, RuntimeError) as error:
+            except REFUSALS as error:
                 errors.append(error)
             else:
                 return count
@@ -101,14 +127,29 @@ class Bench:
             f"step takes no array of 4 to 16 commands. With 4, it raised {type(errors[0]).__name__}: {errors[0]}"
         ) from errors[0]
 
+    def _refuse_collective_thrust(self) -> None:
+        """A rotor on its own always turns the drone. A command that lifts it without turning it is no rotor's."""
+        for index, alone in enumerate(np.eye(self.motors)):
+            for level in LADDER[1::2]:
+                ((speed, spin),) = self._pulses(level * alone)
+                if speed > PULSE_SPEED and spin < 0.1 * speed:
+                    raise QuadmimicError(
+                        f"Command {index} lifts the drone without turning it, so step takes a thrust and three "
+                        "moments or body rates. Make it take one command for each rotor."
+                    )
+                if spin > PULSE_SPIN:
+                    break
+
     def _find_hover(self) -> float:
-        high = 1.0 if self.takes_throttle else next(filter(self._lifts, SPEED_LADDER), None)
-        if high is None:
+        """From a command of 1, so that a simulator of throttles is given nothing larger."""
+        if self._lifts(1.0):
+            high = min([1.0, *takewhile(self._lifts, LADDER[LADDER < 1][::-1])])
+        elif not (high := next(filter(self._lifts, LADDER[LADDER > 1]), 0.0)):
             raise QuadmimicError(
-                f"No command to {self.motors} motors lifts the drone. step must take rpm, rad/s or throttles "
-                "from 0 to 1; give motors= if there are more."
+                f"No command to {self.motors} motors lifts the drone. step must take rpm, rad/s, newtons or "
+                "throttles from 0 to 1; give motors= if there are more."
             )
-        low = 0.0 if self.takes_throttle else high / 3
+        low = high / 3
         for _ in range(5):
             middle = (low + high) / 2
             low, high = (low, middle) if self._lifts(middle) else (middle, high)
@@ -117,11 +158,20 @@ class Bench:
     def _lifts(self, command: float) -> bool:
         """Whether thrust ends above the weight. Its size needs no attitude, and drag alone never reaches it."""
         apart = max(1, round(0.03 / self.period))  # samples, so that noise adds little
-        velocity = self._hold(command).readings[7:10, -3 * apart - 1 :]
-        felt = (velocity[:, apart:] - velocity[:, :-apart]).T / (apart * self.period) - self._gravity
-        return bool(np.linalg.norm(felt, axis=1).mean() > GRAVITY)
+        probe = self._hold(command)
+        readings = (Conventions(), Conventions(velocity="body"), Conventions(velocity="body", quaternion="wxyz"))
+        state = probe.state(min(readings, key=lambda each: probe.drift(each, self.period)))
+        velocity = np.array(state.velocity)[:, -3 * apart - 1 :]
+        force = (velocity[:, apart:] - velocity[:, :-apart]).T / (apart * self.period) - self._gravity
+        return bool(np.linalg.norm(force, axis=1).mean() > GRAVITY)
 
-    def _hold(self, command: float, seconds: float = FLIGHT_SECONDS) -> Probe:
+    def _pulses(self, *commands: float | np.ndarray) -> list[Gain]:
+        flights = [self._hold(each, PULSE_SECONDS).readings for each in (0.0, *commands)]
+        last = min(each.shape[1] for each in flights) - 1
+        gained = (State.of(each[:, last] - flights[0][:, last]) for each in flights[1:])
+        return [Gain(math.hypot(*each.velocity), math.hypot(*each.body_rates)) for each in gained]
+
+    def _hold(self, command: float | np.ndarray, seconds: float = FLIGHT_SECONDS) -> Probe:
         return self._fly(np.full((round(seconds / self.period), self.motors), command), FASTEST_TUMBLE)
 
     def _fly_afresh(self, commands: np.ndarray) -> Probe:

@@ -1,57 +1,68 @@
-"""How a drone answers its motors, fitted to short flights with NumPy alone.
+"""How a drone responds to its motors, fitted to short flights with NumPy alone.
 
-Commands are over a rough hover's. Given the motors' few numbers, all else is linear, and is solved for exactly.
+Given the motors' few parameters, all else is linear, and is solved for exactly.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from quadmimic.maths import ARRAYS, Number
+from quadmimic.identification.motors import Motors
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.rotations import frame
 from quadmimic.physics.state import State
 
 WINDOW = 0.04  # s over which changes are taken, so that noise in the state adds little
+SQUARE, STRAIGHT = (1.0, 0.0), (0.5, -0.25)  # the slope and bend of these two curves of thrust
 ITERATIONS, NUDGE, DAMPINGS = 40, 1e-5, (1e-6, 1e-3, 1e-1, 1.0, 10.0)
 
 
-class MotorModel(NamedTuple):
-    rising_lag: Number  # s
-    falling_lag: Number
-    delay: Number
-    start: Number  # the command that the rotors have reached at a reset
-    top: Number  # the command past which they turn no faster
-    slope: Number  # of thrust against the command, at 1
-    bend: Number
+class _Unknowns(NamedTuple):
+    """What is searched for. Commands are in units of a rough hover's."""
 
-    def thrust(self, command: Number) -> Number:
-        return 1.0 + (command - 1.0) * (self.slope + self.bend * (command - 1.0))
+    rising_lag: float  # s
+    falling_lag: float
+    delay: float
+    start: float  # the command that the rotors have reached at a reset
+    top: float
+    slope: float
+    bend: float
+
+    def motors(self, hover: float) -> Motors:
+        ratio = self.falling_lag / self.rising_lag
+        return Motors(hover, self.slope, self.bend, self.rising_lag, self.delay, ratio, top=self.top * hover)
 
 
 class Response(NamedTuple):
-    motor: MotorModel
+    motors: Motors
     effects: np.ndarray  # [4, motors]: m/s² along body z and rad/s² about each axis, per unit of a motor's thrust
     drag: float  # 1/s, level
     misfit: float  # the share of the motion that is left unexplained, on the worst axis
 
 
-def fit_response(commands: Sequence[np.ndarray], states: Sequence[State], period: float, top: float) -> Response:
-    """`top` is the largest command that was given."""
-    flights = _Flights(commands, states, period)
-    low = MotorModel(1e-4, 1e-4, 0.0, 0.0, 0.8, 0.1, -2.0)
-    high = MotorModel(1.0, 1.0, 0.1, top, top, 6.0, 9.0)
+def fit_response(
+    commands: Sequence[np.ndarray], states: Sequence[State], period: float, hover: float, is_force: bool
+) -> Response:
+    """`hover` is roughly the command that holds the weight. Where commands are forces, the curve of thrust is known."""
+    flights = _Flights([each / hover for each in commands], states, period)
+    top = max(each.max() for each in commands) / hover
+    low = _Unknowns(1e-4, 1e-4, 0.0, 0.0, 0.8, *(STRAIGHT if is_force else (0.05, -2.0)))
+    high = _Unknowns(1.0, 1.0, 0.1, top, top, *(STRAIGHT if is_force else (3.0, 4.0)))
 
     def fit_from(its_top: float) -> tuple[float, np.ndarray]:
-        guesses = [MotorModel(lag, lag, 0.0, start, its_top, 2.0, 1.0) for lag in (0.01, 0.1) for start in (0.0, 1.0)]
-        return _least_squares(flights.residuals, np.array(guesses), np.array(low), np.array(high))
+        guesses = [
+            _Unknowns(lag, lag, 0.0, start, its_top, *curve)
+            for lag, start, curve in product((0.01, 0.1), (0.0, 1.0), (SQUARE, STRAIGHT))
+        ]
+        return _least_squares(flights.residuals, np.clip(guesses, low, high), np.array(low), np.array(high))
 
     # A flatter curve can pass for a lower top, so each of several tops gets a search.
-    _, best = min(map(fit_from, np.geomspace(top, min(1.2, top), 3)), key=lambda fit: fit[0])
-    weights, left = flights.explain(flights.speeds(best[None])[0], motor := MotorModel(*best.tolist()))
+    _, point = min(map(fit_from, np.geomspace(top, min(1.2, top), 3)), key=lambda fit: fit[0])
+    weights, left = flights.explain(best := _Unknowns(*point.tolist()))
     effects = np.array([each[: commands[0].shape[1]] for each in weights])
-    return Response(motor, effects, flights.level_drag(), float(np.linalg.norm(left, axis=1).max()))
+    return Response(best.motors(hover), effects, flights.level_drag(), float(np.linalg.norm(left, axis=1).max()))
 
 
 class _Flights:
@@ -72,63 +83,52 @@ class _Flights:
         state = State.of(np.moveaxis(padded([np.array(each.flat()).T for each in states], samples + 1), -1, 0))
         velocity, rates = np.stack(state.velocity, axis=-1), np.stack(state.body_rates, axis=-1)
         axes = midway(np.moveaxis(np.array(frame(state.quaternion)), (0, 1), (-2, -1)))
-        self._felt = np.einsum("...ij,...j", axes, np.diff(velocity, axis=0) / period + [0, 0, GRAVITY])
+        self._specific_force = np.einsum("...ij,...j", axes, np.diff(velocity, axis=0) / period + [0, 0, GRAVITY])
         self._airspeed, self._rates = np.einsum("...ij,...j", axes, midway(velocity)), midway(rates)
         self._square_airspeed = self._airspeed * np.linalg.norm(self._airspeed, axis=-1, keepdims=True)
-        self._answers = self._smoothed(self._felt[..., 2:], np.diff(rates, axis=0) / period).T
+        self._accelerations = self._smoothed(self._specific_force[..., 2:], np.diff(rates, axis=0) / period).T
 
         # What else moves each of the four: drag, damping and the gyroscopic torque.
         gyroscopic = np.roll(self._rates, 1, axis=-1) * np.roll(self._rates, 2, axis=-1)
         square_rates = self._rates * np.linalg.norm(self._rates, axis=-1, keepdims=True)
-        turning = (gyroscopic, self._rates, square_rates, self._airspeed[..., [1, 0, 2]])
+        torques = (gyroscopic, self._rates, square_rates, self._airspeed[..., [1, 0, 2]])
         self._others = [
             self._smoothed(self._airspeed[..., 2:], self._square_airspeed[..., 2:], self._airspeed[..., :2] ** 2),
-            *(self._smoothed(*(each[..., axis, None] for each in turning)) for axis in range(3)),
+            *(self._smoothed(*(each[..., axis, None] for each in torques)) for axis in range(3)),
         ]
 
     def residuals(self, candidates: np.ndarray) -> np.ndarray:
-        """A row for each row of a `MotorModel`'s numbers."""
-        pairs = zip(self.speeds(candidates), candidates, strict=True)
-        return np.array([self.explain(speeds, MotorModel(*row))[1].ravel() for speeds, row in pairs])
+        """A row for each row of unknowns."""
+        return np.array([self.explain(_Unknowns(*row))[1].ravel() for row in candidates])
 
-    def speeds(self, candidates: np.ndarray) -> np.ndarray:
-        """[candidates, 2, samples, flights, motors]: each rotor's mean over a sample, and its change."""
-        motor = MotorModel(*candidates.T[..., None, None])
-        whole, part = np.divmod(motor.delay / self._period, 1.0)
-        speed, series = motor.start + 0 * self._commands[0], []
+    def speeds(self, unknowns: _Unknowns) -> np.ndarray:
+        """[2, samples, flights, motors]: each rotor's mean speed over a sample, and its change."""
+        motors, commands = unknowns.motors(1.0), self._commands.reshape(len(self._commands), -1).T
+        goals = motors.goals(np.insert(commands, 0, unknowns.start, axis=1), self._period)
+        change = np.diff(motors.speeds(goals, self._period))
+        mean = goals[:, 1:] - change * np.where(change < 0, unknowns.falling_lag, unknowns.rising_lag) / self._period
+        return np.array([mean.T, change.T]).reshape(2, *self._commands.shape)
 
-        def sent(sample: Number) -> np.ndarray:
-            given = self._commands[np.maximum(sample, 0).astype(int).ravel()]
-            return np.where(sample < 0, motor.start, np.minimum(given, motor.top))
-
-        for sample in range(len(self._commands)):
-            goal = (1 - part) * sent(sample - whole) + part * sent(sample - whole - 1)
-            lags = ARRAYS.where(goal < speed, motor.falling_lag, motor.rising_lag) / self._period
-            change = (goal - speed) * -np.expm1(-1 / lags)
-            series.append((goal - change * lags, change))
-            speed = speed + change
-        return np.moveaxis(np.array(series), (2, 1), (0, 1))
-
-    def explain(self, speeds: np.ndarray, motor: MotorModel) -> tuple[list[np.ndarray], np.ndarray]:
-        """Each answer's weights, with the motors' first, and what they leave of it, over its size."""
-        mean, change = speeds
-        thrusts = self._smoothed(motor.thrust(mean))
+    def explain(self, unknowns: _Unknowns) -> tuple[list[np.ndarray], np.ndarray]:
+        """For each acceleration: the weights of its causes, the motors' first, and its residual over its size."""
+        mean, change = self.speeds(unknowns)
+        thrusts = self._smoothed(mean**2)
         inflow = self._smoothed(mean.mean(axis=-1, keepdims=True) * self._airspeed[..., 2:])
         # A rotor that speeds up turns the body too.
         extras = ((inflow,), (), (), (self._smoothed(change),))
         weights, left = [], []
-        for answer, others, extra in zip(self._answers, self._others, extras, strict=True):
+        for measured, others, extra in zip(self._accelerations, self._others, extras, strict=True):
             causes = np.hstack([thrusts, others, *extra])
-            weights.append(_regress(causes, answer))
-            left.append((answer - causes @ weights[-1]) / (np.linalg.norm(answer) + 1e-12))
+            weights.append(_regress(causes, measured))
+            left.append((measured - causes @ weights[-1]) / (np.linalg.norm(measured) + 1e-12))
         return weights, np.array(left)
 
     def level_drag(self) -> float:
         # A simulator's thrust may point as the body did a moment ago, which is no drag.
-        trailing = self._felt[..., 2:] * self._rates[..., [1, 0]] * [1, -1]
-        parts = (self._felt[..., :2], self._airspeed[..., :2], self._square_airspeed[..., :2], trailing)
-        felt, *causes = (self._smoothed(each).ravel() for each in parts)
-        return max(0.0, -float(_regress(np.column_stack(causes), felt)[0]))
+        trailing = self._specific_force[..., 2:] * self._rates[..., [1, 0]] * [1, -1]
+        parts = (self._specific_force[..., :2], self._airspeed[..., :2], self._square_airspeed[..., :2], trailing)
+        force, *causes = (self._smoothed(each).ravel() for each in parts)
+        return max(0.0, -float(_regress(np.column_stack(causes), force)[0]))
 
     def _smoothed(self, *series: np.ndarray) -> np.ndarray:
         """[flown samples, columns]: sums over the window."""
@@ -138,9 +138,9 @@ class _Flights:
         return sums[self._flown]
 
 
-def _regress(causes: np.ndarray, answer: np.ndarray) -> np.ndarray:
+def _regress(causes: np.ndarray, measured: np.ndarray) -> np.ndarray:
     products = causes.T @ causes
-    return np.linalg.solve(products + np.diag(1e-10 * np.diag(products) + 1e-12), causes.T @ answer)
+    return np.linalg.solve(products + np.diag(1e-10 * np.diag(products) + 1e-12), causes.T @ measured)
 
 
 def _least_squares(residuals: Callable, guesses: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple:
