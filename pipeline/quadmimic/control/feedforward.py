@@ -11,9 +11,9 @@ from quadmimic.physics.state import Reference
 
 # Roughness is the velocity's fourth difference, in m/s, held at its recent peak.
 MAX_ROUGHNESS, ROUGHNESS_DECAY = 0.3, 1 / 0.15  # m/s and 1/s
-# Each derivative is half believed where the roughness, in that derivative's unit, is this large.
+# A derivative is given half its weight where the roughness, converted to that derivative's unit, is this large.
 HALF_TRUSTED_ACCELERATION, HALF_TRUSTED_JERK, HALF_TRUSTED_SNAP = 6.0, 25.0, 400.0
-CALMING = 1 / 0.12  # 1/s, of the low-pass on a velocity that is not believed
+LOW_PASS_RATE = 1 / 0.12  # 1/s, of the filter on a velocity that is too rough to believe
 MAX_ACCELERATION = 30.0  # m/s²
 
 
@@ -27,19 +27,18 @@ class PathDerivatives(NamedTuple):
 
 
 class FeedforwardMemory(NamedTuple):
-    age: Number = 0.0  # s, up to 1
+    elapsed: Number = 0.0  # s since the start, up to 1
     last: PathDerivatives = PathDerivatives()  # as given or differenced
-    calm_velocity: Vector = ZERO
+    filtered_velocity: Vector = ZERO
     roughness_squared: Number = 0.0
 
 
 def complete(
     xp: Maths, memory: FeedforwardMemory, reference: Reference, dt: Number
 ) -> tuple[PathDerivatives, FeedforwardMemory]:
-    last, per_second = (
-        memory.last,
-        xp.where(memory.age > 0.0, 1.0 / dt, 0.0),
-    )  # the first step has nothing to difference
+    """The path's derivatives: as the reference gives them, or else differenced from those that it does give."""
+    last = memory.last
+    per_second = xp.where(memory.elapsed > 0.0, 1.0 / dt, 0.0)  # the first step has nothing to difference
 
     def change(now: Vector, before: Vector) -> Vector:
         return scale(subtract(now, before), per_second)
@@ -49,9 +48,9 @@ def complete(
     jerk = choose(xp, has_jerk, reference.jerk, change(acceleration, last.acceleration))
     snap = change(jerk, last.jerk)
 
-    jolt = scale(subtract(snap, last.snap), dt * dt * dt)
+    roughness = scale(subtract(snap, last.snap), dt * dt * dt)
     fading = memory.roughness_squared * xp.exp(-2 * ROUGHNESS_DECAY * dt)
-    roughness_squared = xp.maximum(fading, xp.minimum(dot(jolt, jolt), MAX_ROUGHNESS**2))
+    roughness_squared = xp.maximum(fading, xp.minimum(dot(roughness, roughness), MAX_ROUGHNESS**2))
 
     def trust(half: Number) -> Number:
         ratio = roughness_squared * (1.0 / (half * half))
@@ -67,10 +66,12 @@ def complete(
     trusted_acceleration = add(scale(acceleration, in_acceleration), scale(trusted_jerk, acceleration_age))
 
     # The low-pass starts as a plain mean, so that a wild first sample is soon outweighed.
-    lagging = (1.0 - in_acceleration) * xp.minimum(xp.exp(-CALMING * dt), memory.age / (memory.age + dt))
-    age = xp.minimum(memory.age + dt, 1.0)
-    calm = add(reference.velocity, scale(subtract(memory.calm_velocity, reference.velocity), lagging))
+    lagging = (1.0 - in_acceleration) * xp.minimum(xp.exp(-LOW_PASS_RATE * dt), memory.elapsed / (memory.elapsed + dt))
+    elapsed = xp.minimum(memory.elapsed + dt, 1.0)
+    velocity = add(reference.velocity, scale(subtract(memory.filtered_velocity, reference.velocity), lagging))
     return (
-        PathDerivatives(calm, limit_length(xp, trusted_acceleration, MAX_ACCELERATION), trusted_jerk, trusted_snap),
-        FeedforwardMemory(age, PathDerivatives(reference.velocity, acceleration, jerk, snap), calm, roughness_squared),
+        PathDerivatives(velocity, limit_length(xp, trusted_acceleration, MAX_ACCELERATION), trusted_jerk, trusted_snap),
+        FeedforwardMemory(
+            elapsed, PathDerivatives(reference.velocity, acceleration, jerk, snap), velocity, roughness_squared
+        ),
     )
