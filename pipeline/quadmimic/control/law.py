@@ -1,4 +1,4 @@
-"""The contract that every controller keeps inside the package, and the stages that wrap any law."""
+"""The contract that every controller keeps inside the package, and the wrappers that compile and pace any law."""
 
 import math
 from typing import Any, NamedTuple, Protocol
@@ -12,9 +12,10 @@ from quadmimic.maths.tracing import map_leaves
 from quadmimic.physics.state import Command, Reference, State
 
 PLAUSIBLE_ACCELERATION = 20.0  # m/s², of a reference
-FEW_DRONES = 3  # up to here, floats a drone at a time are faster than arrays
+FEW_DRONES = 3  # up to this many, stepping each on floats is faster than stepping all on arrays
 ON_TIME = 0.035  # of a period: a call this near one period counts as exactly one
-NEARLY_A_PERIOD, SLACK = 0.85, 0.25  # calls that slow may come this early, so that jitter skips no step
+# A call after nearly a whole period may come up to `SLACK` periods early and still step, so that jitter skips none.
+NEARLY_A_PERIOD, SLACK = 0.85, 0.25
 
 
 class Law(Protocol):
@@ -31,13 +32,13 @@ def rest_for(law: Law, drones: int) -> Any:
 
 
 class Accelerated:
-    """A law as compiled code, on floats or arrays. `alike` is False where it holds a number for each drone."""
+    """A law as compiled code, on floats or arrays. `alike` is False for a law of several different airframes."""
 
     def __init__(self, law: Law, alike: bool = True, compiles: bool = True) -> None:
         self._law, self._alike, self._compiles, self._compiled = law, alike, compiles, Compiled(law.step)
 
     def rest(self) -> None:
-        """The memory takes its shape from the first state."""
+        """None, because the memory's shape is known only from the first state."""
 
     def step(self, xp: Maths, memory: Any, state: State, reference: Reference, dt: float) -> tuple[Command, Any]:
         if xp is FLOATS:
@@ -115,7 +116,8 @@ class NoFasterThan:
         elapsed, travel = elapsed + dt, add(travel, scale(reference.velocity, dt))
         if elapsed < self._shortest:
             return held, PacedMemory(inner, held, elapsed, travel)
-        # Noise that cancels over these calls would not in one sample of them. A smooth velocity passes unchanged.
+        # One sample of a noisy target velocity would alias, so take the mean of the held calls. Adding back as much
+        # change as a real path could make leaves a smooth velocity as it is.
         mean = scale(travel, 1 / elapsed)
         lead = limit_length(xp, subtract(reference.velocity, mean), PLAUSIBLE_ACCELERATION * elapsed / 2)
         held, inner = self._law.step(xp, inner, state, reference._replace(velocity=add(mean, lead)), elapsed)

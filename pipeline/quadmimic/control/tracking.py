@@ -22,7 +22,7 @@ Limits = ErrorLimits  # the name under which users' teachers import it
 def track_position(
     xp: Maths, limits: ErrorLimits, error: Vector, integral: Vector, dt: Number
 ) -> tuple[Vector, Vector]:
-    """The limited error and its updated integral, which stands still on the way to a far target."""
+    """The limited error and its updated integral, which is frozen on the way to a far target."""
     limit, square = limits.position, dot(error, error)
     gain = xp.where(square < limit * limit, dt, 0.0)
     vertical = xp.clip(integral[2] + error[2] * gain, -VERTICAL_INTEGRAL_LIMIT, VERTICAL_INTEGRAL_LIMIT)

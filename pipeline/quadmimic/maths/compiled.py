@@ -1,9 +1,13 @@
-"""Running a function of `Maths` several times faster, as straight-line Python written from its tape.
+"""A small compiler: it traces a function of `Maths`, and writes the tape out as straight-line Python.
 
-That code has lost the function's calls and tuples, and its repeated, unused and times-zero operations. What
-depends on the timestep alone is worked out once. On arrays it also reuses a few buffers, which stay in the cache;
-on short ones, where NumPy's cost is in the calls, it makes one call for all operations of a kind that are ready.
-Its text holds only names and floats that are made here.
+Tracing removes the function's calls and tuples, and its repeated, unused and times-zero operations. What depends on
+the timestep alone is worked out once. The generated text holds only names and floats that are made here.
+
+There is a writer for each kind of number:
+- floats, for one drone, become nested expressions;
+- long arrays become one NumPy call an operation, into a few reused buffers that stay in the cache;
+- short arrays cost NumPy more in calls than in arithmetic, so `_rounds` schedules independent operations of one kind
+  together, and each such group becomes one call. That makes a swarm of 4 to 100 drones 1.5 to 1.9 times as fast.
 """
 
 import math
@@ -52,7 +56,7 @@ class Compiled:
 
 class _Writer(ABC):
     xp: Maths
-    row_rank: int  # of an array that is a network's row, and not a number
+    row_rank: int  # an array with this many axes is a network's row; any other value is a number
 
     def __init__(self) -> None:
         rows = self.xp.rows
@@ -79,7 +83,7 @@ class _Writer(ABC):
         read = (*leaves(outputs), *(operand for symbol in symbols for operand in symbol.operands))
         self.readers = Counter(each for each in read if isinstance(each, Symbol))
         self.outputs = {each for each in leaves(outputs) if isinstance(each, Symbol)}
-        self.steady = {dt}
+        self.steady = {dt}  # the symbols that depend on the timestep alone
         for symbol in symbols:
             if not _is_of_rows(symbol) and self.steady.issuperset(_sources(symbol)):
                 self.steady.add(symbol)
@@ -108,7 +112,7 @@ class _Writer(ABC):
         return self.constant(operand) if isinstance(operand, np.ndarray) else repr(float(operand))
 
     def text(self, operand: Any) -> str:
-        """As the step's own statements read it."""
+        """An operand as it is written in the body of the step."""
         return self.plain_text(operand)
 
     def nest(self, nest: Any, named: bool) -> str:
@@ -153,7 +157,7 @@ class _FloatWriter(_Writer):
     xp, row_rank = FLOATS, 1
 
     def write_number(self, symbol: Symbol) -> None:
-        if symbol.operation in ("minimum", "maximum"):  # these read each operand twice, so it needs a name
+        if symbol.operation in ("minimum", "maximum"):  # these read each operand twice, so name it first
             for each in symbol.operands:
                 if isinstance(each, Symbol) and not self.names[each].isidentifier():
                     self.assign(self.body, each, self.names[each])
@@ -200,7 +204,7 @@ class _ArrayWriter(_Writer):
         else:
             buffer = self._free.pop() if self._free else self.constant(np.empty(self._drones))
             self.names[symbol] = self._buffers[symbol] = buffer
-            keyword = "out=" if symbol.operation in CHOICES else ""  # slower, but these two insist
+            keyword = "out=" if symbol.operation in CHOICES else ""  # NumPy deprecates a positional `out` for these
             self.body.append(f"{symbol.operation}({operands}, {keyword}{buffer})")
         for each in symbol.operands:
             if isinstance(each, Symbol):
@@ -210,7 +214,11 @@ class _ArrayWriter(_Writer):
 
 
 class _ShortArrayWriter(_ArrayWriter):
-    """Every number is a line of one table. Each round gathers its operands, and writes its results side by side."""
+    """Every number is a line of one `[numbers, drones]` table.
+
+    A round copies its groups' operands into consecutive lines, with one `take`. Each group is then one NumPy call on
+    those blocks, which writes its results to consecutive lines of the table.
+    """
 
     def write(self, symbols: list[Symbol]) -> None:
         operands = sum(len(symbol.operands) for symbol in symbols)
@@ -254,8 +262,9 @@ class _ShortArrayWriter(_ArrayWriter):
                 its.append(self.constant(self._gathered[len(lines) : len(lines) + len(column)]))
                 lines += map(self._line, column)
         if lines:
+            # In its default mode, `take` checks the indices by copying through a buffer. 'clip' writes directly.
             into = self.constant(self._gathered[: len(lines)])
-            self.body.append(f"{self._take}({self.constant(np.array(lines))}, 0, {into}, 'clip')")  # else it buffers
+            self.body.append(f"{self._take}({self.constant(np.array(lines))}, 0, {into}, 'clip')")
         return arguments
 
     def _views(self, operands: Sequence) -> list[str]:
@@ -293,10 +302,14 @@ def _sources(symbol: Symbol) -> list[Symbol]:
 
 
 def _rounds(symbols: list[Symbol]) -> Iterator[list[list[Symbol]]]:
-    """Groups of one operation that can run at once. A kind waits, and so grows, until it holds up the longest chain."""
-    chain = dict.fromkeys(symbols, 0)  # operations that must follow each
+    """List scheduling by critical path. Each round is some groups, and a group is ready operations of one kind.
+
+    A group runs only when it has an operation on the longest remaining chain. Until then it waits and gathers more
+    operations, so there are fewer calls in all.
+    """
+    chain = dict.fromkeys(symbols, 0)  # the length of the longest chain that depends on each symbol
     readers: defaultdict[Symbol, list[Symbol]] = defaultdict(list)
-    lacking: Counter[Symbol] = Counter()
+    lacking: Counter[Symbol] = Counter()  # how many of each symbol's operands are still to be computed
     for symbol in reversed(symbols):
         for source in filter(chain.__contains__, _sources(symbol)):
             chain[source] = max(chain[source], chain[symbol] + 1)

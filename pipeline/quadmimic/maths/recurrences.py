@@ -1,7 +1,7 @@
 """A step repeated on tensors, and the gradient back through it.
 
-TensorFlow's own gradient of a loop stores every intermediate number by a kernel of its own, and for a flight that is
-hundreds. This stores what each step starts from, and works the step out again on the way back.
+TensorFlow's own gradient of a loop stores every intermediate number with a kernel of its own, and a flight has
+hundreds. This is gradient checkpointing: it stores what each step starts from, and recomputes the step on the way back.
 """
 
 from collections.abc import Callable, Iterable
@@ -23,7 +23,7 @@ class Packing:
         self.shape = (sum(self._sizes), drones)
 
     def tensors(self, nest: Any) -> list:
-        """In fixed shapes, as a loop must carry them, where a pure step may return a plain number."""
+        """The nest's numbers as tensors of fixed shapes. A loop needs those, and a step may return a plain float."""
         pairs = zip(leaves(nest), self._shapes, strict=True)
         return [tf.broadcast_to(tf.cast(each, tf.float32), shape) for each, shape in pairs]
 
@@ -57,8 +57,8 @@ class Recurrence(NamedTuple):
         _, end, log = self._loop(forwards, 0, self.packing.unpack(start), empty)
         return self.packing.pack(end), *tf.split(tf.reshape(log, (self.steps, -1, drones)), [numbers, outputs], axis=1)
 
-    def gradients(self, starts: Any, slopes: Any, variables: list) -> list:
-        """Of a loss on the `variables` that the step reads, given its `slopes` on the outputs."""
+    def gradients(self, starts: Any, output_gradients: Any, variables: list) -> list:
+        """A loss's gradients on the `variables` that the step reads, from its gradients on each step's outputs."""
 
         def backwards(index: Any, later: list, totals: list) -> tuple:
             tensors = self.packing.unpack(starts[index])
@@ -68,7 +68,7 @@ class Recurrence(NamedTuple):
             earlier, parts = tape.gradient(
                 [*after, *output],
                 (tensors, variables),
-                [*later, *tf.unstack(slopes[index])],
+                [*later, *tf.unstack(output_gradients[index])],
                 unconnected_gradients="zero",
             )
             return index - 1, earlier, list(map(tf.add, totals, parts, strict=True))

@@ -75,7 +75,7 @@ class Symbol:
     def __gt__(self, other: Any) -> Symbol:
         return self.tape.record("less", other, self)
 
-    def __eq__(self, other: object) -> NoReturn:  # or else `a == 0` would be a plain False
+    def __eq__(self, other: object) -> NoReturn:  # without this, `a == 0` would silently be False
         raise TypeError("A symbol cannot be tested for equality; use `<` or `>`.")
 
     __hash__ = object.__hash__

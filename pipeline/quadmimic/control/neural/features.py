@@ -13,8 +13,8 @@ from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.rotations import Frame, euler_angles, frame, heading, to_body
 from quadmimic.physics.state import REFERENCE_COLUMNS, Reference, State
 
-MAX_TARGET_ACCELERATION = 15.0  # m/s²; a jump in the target's velocity is not taken at its word
-MAX_FELT_ACCELERATION = 25.0  # m/s²; nor is one in the drone's
+MAX_TARGET_ACCELERATION = 15.0  # m/s²; a jump in the target's velocity would otherwise give a huge input
+MAX_FELT_ACCELERATION = 25.0  # m/s²; the same for a jump in the drone's velocity
 
 # Equation 3 of the paper, in its order.
 PAPER_STATES = (

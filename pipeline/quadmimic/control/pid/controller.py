@@ -60,7 +60,7 @@ def _coefficients(name: str) -> Any:
 
 
 def _fixed(name: str, read: Callable[[DSLPIDControl], Any] | None = None) -> Any:
-    """One of upstream's attributes that it would do nothing to set."""
+    """One of upstream's attributes that is read-only here, because setting it would have no effect."""
 
     def refuse(self: DSLPIDControl, _: Any) -> NoReturn:
         raise QuadmimicError(f"{name} cannot be set. The coefficients, GRAVITY and KF can, and reset() starts afresh.")

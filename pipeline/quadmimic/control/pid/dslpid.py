@@ -101,7 +101,7 @@ class Pid:
         thrust = xp.maximum(dot(force, axes[2]), 1e-30)
         collective = xp.sqrt(thrust / (len(airframe.rotors) * self.thrust_coefficient))
 
-        if self.limits:  # or else it tries to turn over to descend fast
+        if self.limits:  # without this, it would turn over to descend fast
             force = (x, y, xp.maximum(force[2], LEAST_LIFT * self.weight))
         turn = _attitude_error(xp, axes, force, yaw)
         turn_integral = clamp(xp, add(memory.attitude_integral, scale(turn, dt)), ATTITUDE_INTEGRAL_LIMITS)

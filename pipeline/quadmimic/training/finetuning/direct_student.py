@@ -16,14 +16,14 @@ from quadmimic.maths.tensors import keras, tf
 from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.finetuning.students import Student
 
-# Sizes in hard flying, which Adam's equal steps on every weight need the inputs and outputs to be in.
+# Typical sizes in hard flight. Adam takes equal steps on every weight, so inputs and outputs are scaled by these.
 FEATURE_SIZES = {
     "error": 0.15, "velocity_error": 0.6, "up": 0.4, "yaw": 0.15, "rate_error": 4.0, "integral": 0.08,
     "target_acceleration": 6.0, "last": 1.5,
 }  # fmt: skip
 COMMAND_SIZE = 0.15  # of hover speed
 LINEAR_RANGE_GROWTH, STARTING_GAIN = 8.0, 0.35
-FADING = 0.2  # the most of a network's memory that should outlast a second
+FADING = 0.2  # the largest share of a network's memory that should be left after a second
 
 
 class DirectStudent(Student):
@@ -45,7 +45,7 @@ class DirectStudent(Student):
         """Shrink the first layer and grow the last, which keeps the shape of the response to small errors.
 
         An imitation saturates as early as DSLPID's torque limit does, and its rate loop is near instability.
-        Gradients from there lead into chatter; with a lower gain and room to be linear in, they do not.
+        Training from there ends in chatter. With a lower gain and a wider linear range, it does not.
         """
         if self._saturates:
             self.model.weights[0].assign(self.model.weights[0] / LINEAR_RANGE_GROWTH)
@@ -59,7 +59,7 @@ class DirectStudent(Student):
         return DirectPolicy(self.design, tensor_layers(self.model))
 
     def persistence(self) -> Any:
-        """Memory that grows unless the drone answers turns rounding into rpm when a flight is replayed."""
+        """A penalty on unstable LSTM memory. In a replay the drone does not answer, so it would amplify rounding."""
         total = tf.constant(0.0)
         for layer in self.model.layers:
             if isinstance(layer, keras.layers.LSTM):

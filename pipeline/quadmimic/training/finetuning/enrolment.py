@@ -1,4 +1,4 @@
-"""Which student a controller becomes."""
+"""From a controller to the student, or trainable form of it, that fine-tuning improves."""
 
 from dataclasses import replace
 from typing import Any
@@ -27,7 +27,7 @@ NEW_NETWORK = Network("lstm", lstm_units=(28,), dense_units=(48,))  # 9,488 mult
 
 
 def student_for(controller: Any, settings: Finetuning, rate: int, output: str) -> tuple[Student, Student | None]:
-    """The student; and the input as another, where the student does not start by flying as the input does."""
+    """The student. If it does not start by flying as `controller` does, a second one that does, for it to beat."""
     airframe, rng, inputs = controller.airframe, np.random.default_rng(settings.seed), len(INPUT_NAMES)
     any_airframe = settings.tasks.other_airframes > 0
     outputs = tuple(LEVELS) if any_airframe else (output,)
