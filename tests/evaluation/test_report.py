@@ -13,7 +13,7 @@ from quadmimic.evaluation import suite, verdict
 from quadmimic.evaluation.intervals import over_seeds
 from quadmimic.evaluation.lineup import line_up
 from quadmimic.evaluation.metrics import wilson_interval
-from quadmimic.evaluation.results import Findings, Results
+from quadmimic.evaluation.results import Results, ScenarioResults
 from quadmimic.evaluation.runs import run_scenario
 from quadmimic.evaluation.scenario import Outcome, Scenario, score_cases
 from quadmimic.evaluation.scenarios import SCENARIOS
@@ -137,7 +137,7 @@ def test_models_that_differ_only_in_seed_also_get_a_mean(variant):
     results = run_suite(models, FIXED, baselines=[], workers=1)
     assert results.lineup.groups == {"net (2 seeds)": ["net1", "net2"]}
     assert results.lineup.notes == []
-    scores = results.findings[0].scores
+    scores = results.scenarios[0].scores
     assert scores["net (2 seeds)"]["x"]["RMSE_high"] == pytest.approx(scores["net1"]["x"]["RMSE"])
 
 
@@ -163,7 +163,7 @@ def answers(**rmse):
         return {"0.2Hz": {"RMSE": (low + high) / 2, "RMSE_low": low, "RMSE_high": high} if value else {"crashed": 1}}
 
     lineup = line_up(["imitation", "robust"], ["dslpid_240", "dslpid_retuned"])
-    findings = Findings(SCENARIOS["lemniscate"], {name: scores(rmse[name]) for name in lineup.rigs}, {}, {}, {})
+    findings = ScenarioResults(SCENARIOS["lemniscate"], {name: scores(rmse[name]) for name in lineup.rigs}, {}, {}, {})
     return verdict.answers(Results(lineup, 1, [findings]))
 
 

@@ -43,7 +43,7 @@ def evaluate(options: Namespace) -> None:
         baselines=options.baselines,
         figures=options.figures or ["svg"], flights=options.flights,
     )  # fmt: skip
-    for each in results.findings if options.scenario else ():
+    for each in results.scenarios if options.scenario else ():
         print(f"{each.scenario.title}\n{scoreboards.scenario_table(results, each)}\n")
     if options.scenario and (step := results.of("step")):
         print(f"Comparison\n{scoreboards.comparison(results, step)}\n")

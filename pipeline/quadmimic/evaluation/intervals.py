@@ -27,7 +27,7 @@ def _summary(samples: Sequence[Mapping[str, float]], same_draws: bool) -> dict[s
         if is_bound(metric, means):
             continue
         summary[metric] = mean
-        if metric in FLAGS or not math.isfinite(mean):
+        if metric in FLAGS or metric.endswith("_at_limit") or not math.isfinite(mean):
             continue
         low, high = _student_interval(np.array([each[metric] for each in samples], float))
         if f"{metric}_low" in means:  # a rate, on which the seeds may all agree and still leave doubt

@@ -1,17 +1,18 @@
-"""Who flies: the user's controllers by name, each on its rig, and the baselines beside them."""
+"""The controllers of an evaluation: the user's and the baselines, each with a name and a rig."""
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.recipes import shipped_names
 from quadmimic.control.catalogue import CLASSICAL, DEFAULT_RATE, PID_GAINS, load_controller
 from quadmimic.control.interface import Controller
 from quadmimic.control.neural.controller import NNControl
-from quadmimic.control.neural.model import Model
+from quadmimic.control.neural.model import SHIPPED_MODELS, Model
 from quadmimic.evaluation import origins
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.physics.airframe import MIN_PHYSICS_RATE, Airframe, load_airframe, warn_of_assumptions
@@ -25,8 +26,8 @@ BEST_PID = f"{PID_PREFIX}{MIN_PHYSICS_RATE}"
 class Lineup:
     rigs: dict[str, Rig]  # the user's, then the baselines
     baselines: frozenset[str]
-    shipped: frozenset[str]  # the baselines that are ours, by their own names
-    copies: dict[str, str]  # to the name that it flies under: best.h5 is one family's file again
+    shipped: dict[str, str]  # the name under which each is shipped, for those that are
+    copies: dict[str, str]  # from a duplicate file's name to the name that flies: best.h5 repeats one family's file
     groups: dict[str, list[str]]  # models that differ only in their seeds, by a name for them all
     sources: list[Any]  # as the user gave them
     notes: list[str]  # what the reader should know before comparing
@@ -41,9 +42,17 @@ class Lineup:
 
     @property
     def flies_any_airframe(self) -> bool:
-        """Whether one of the user's controllers does."""
+        """Whether one of the user's controllers can fly other airframes than its own."""
         theirs = (rig.controller for name, rig in self.rigs.items() if name not in self.baselines)
         return any(isinstance(each, Controller) and each.for_airframe(self.first.airframe) for each in theirs)
+
+    def rig(self, name: str) -> Rig:
+        """A group has the rig of its first member."""
+        return self.rigs[self.groups.get(name, [name])[0]]
+
+    def origin(self, name: str) -> origins.Origin | None:
+        controller = self.rig(name).controller
+        return origins.Origin.of(controller.model.design) if isinstance(controller, NNControl) else None
 
     def label(self, name: str) -> str:
         """A name with those of its copies, as in "best = lstm"."""
@@ -56,39 +65,46 @@ def line_up(
     """`baselines` of None are the stock PIDs, with the `rivals` if wanted. `drone` is for `make_rigs`."""
     sources = _named(controllers)
     rigs = make_rigs(sources, simulator=simulator, **drone)
-    first = next(iter(rigs.values()))
+    first, pids = next(iter(rigs.values())), stock_pids(rigs.values())
     if baselines is None:
-        baselines = [*stock_pids(rigs.values()), *(RIVALS if rivals else ())]
-    rival_sources = _named([] if baselines in ("none", ["none"]) else baselines)
-    theirs = {name: _baseline(source, first) for name, source in rival_sources.items()}
-    yours = {name: f"{name} (yours)" if name in theirs or name in stock_pids(rigs.values()) else name for name in rigs}
-    rigs = {yours[name]: rig for name, rig in rigs.items()}
+        baselines = [*pids, *(RIVALS if rivals else ())]
+    baseline_sources = _named([] if baselines in ("none", ["none"]) else baselines)
+    renamed = {name: f"{name} (yours)" if name in (*baseline_sources, *pids) else name for name in rigs}
+    sources, rigs = ({renamed[name]: each for name, each in its.items()} for its in (sources, rigs))
 
     models = {name: rig.controller.model for name, rig in rigs.items() if isinstance(rig.controller, NNControl)}
-    plain = [yours[name] for name, source in sources.items() if _is_loaded_here(source) and yours[name] in models]
-    originals: dict[bytes, str] = {}
-    for name in sorted(plain, key=lambda name: name != "best"):
-        originals.setdefault(models[name].content, name)
-    copies = {name: original for name in plain if (original := originals[models[name].content]) != name}
+    copies = _copies({name: model for name, model in models.items() if _is_loaded_here(sources[name])})
     designs = {name: model.design for name, model in models.items() if name not in copies}
-    by_name = {yours[name] for name, each in sources.items() if isinstance(each, str) and not Path(each).is_file()}
-    notes = origins.mixed_datasets({name: its for name, its in designs.items() if name not in by_name})
+    sources |= baseline_sources
+    shipped = {name: source.lower() for name, source in sources.items() if _is_shipped(source)}
+    notes = origins.mixed_datasets({name: design for name, design in designs.items() if name not in shipped})
     notes += [note for name, rig in rigs.items() for note in misfits(name, rig)]
-    groups = origins.seed_groups(designs, rigs | theirs)
-    shipped = (
-        name for name, its in rival_sources.items() if its == name and (name in CLASSICAL or _is_stock_pid(name))
-    )
-    given = [*sources.values(), *rival_sources.values()]
-    return Lineup(rigs | theirs, frozenset(theirs), frozenset(shipped), copies, groups, given, notes)
+    rigs |= {name: _baseline(source, first) for name, source in baseline_sources.items()}
+    groups = origins.seed_groups(designs, taken=rigs)
+    return Lineup(rigs, frozenset(baseline_sources), shipped, copies, groups, list(sources.values()), notes)
 
 
-def yardsticks_of(rig: Rig) -> tuple[str, str]:
+def _copies(models: Mapping[str, Model]) -> dict[str, str]:
+    """For each model whose file is the same as another's, the name of the one that flies. `best` always flies."""
+    originals: dict[bytes, str] = {}
+    for name in sorted(models, key=lambda name: name != "best"):
+        originals.setdefault(models[name].content, name)
+    return {name: original for name, model in models.items() if (original := originals[model.content]) != name}
+
+
+def _is_shipped(source: Any) -> bool:
+    if not isinstance(source, str) or Path(source).is_file():
+        return False
+    return source.lower() in (*CLASSICAL, *shipped_names(SHIPPED_MODELS, ".h5")) or is_stock_pid(source)
+
+
+def reference_pids(rig: Rig) -> tuple[str, str]:
     """DSLPID at the rig's rate and at its best, whose scores F1 and F1_strict divide by."""
     return f"{PID_PREFIX}{rig.rate}", BEST_PID
 
 
 def stock_pids(rigs: Iterable[Rig]) -> list[str]:
-    return list(dict.fromkeys([*(yardsticks_of(rig)[0] for rig in rigs), BEST_PID]))
+    return list(dict.fromkeys([*(reference_pids(rig)[0] for rig in rigs), BEST_PID]))
 
 
 def stock_pid(name: str, like: Rig) -> Rig:
@@ -111,7 +127,7 @@ def misfits(name: str, rig: Rig) -> list[str]:
     ]
 
 
-def _is_stock_pid(source: Any) -> bool:
+def is_stock_pid(source: Any) -> bool:
     return isinstance(source, str) and source.startswith(PID_PREFIX) and source.removeprefix(PID_PREFIX).isdecimal()
 
 
@@ -119,7 +135,7 @@ def _baseline(source: Any, like: Rig) -> Rig:
     """A rival commands at the level that the first controller does, unless it is a DSLPID, which has only one."""
     is_pid = isinstance(source, str) and source.lower() in PID_GAINS
     output = "rpm" if is_pid else getattr(like.controller, "output", "rpm")
-    if _is_stock_pid(source):
+    if is_stock_pid(source):
         return stock_pid(source, like)
     controller = load_controller(source, like.airframe, like.rate, output, allow_failed=True)
     return replace(like, controller=controller, rate=_own_rate(controller) or like.rate)
@@ -130,7 +146,7 @@ def _own_rate(controller: Any) -> int | None:
 
 
 def _is_loaded_here(source: Any) -> bool:
-    """As against an object that the user has set up."""
+    """Whether we make the controller from a name, file, model or class, and so can choose its airframe."""
     return isinstance(source, str | os.PathLike | Model | type)
 
 
@@ -141,7 +157,7 @@ def _checked_rate(rate: int) -> int:
 
 
 def _named(controllers: Any) -> dict[str, Any]:
-    """What `tune` returns stands for its best model."""
+    """Each controller under a distinct name. The result of `tune` stands for its best model."""
     if isinstance(controllers, Mapping):
         return {str(name): getattr(each, "best", each) for name, each in controllers.items()}
     listed = list(controllers) if isinstance(controllers, list | tuple) else [controllers]
@@ -174,20 +190,14 @@ def make_rigs(
 
     def load(name: str, airframe: Airframe | None, rate: int | None) -> Any:
         return load_controller(
-            "dslpid" if _is_stock_pid(sources[name]) else sources[name], airframe, rate, output, allow_failed=True
+            "dslpid" if is_stock_pid(sources[name]) else sources[name], airframe, rate, output, allow_failed=True
         )
 
     loaded = {name: load(name, asked, rate) for name in sources}
-    networks = {name: each for name, each in loaded.items() if isinstance(each, NNControl)}
-    bound = [each for name, each in networks.items() if each.rate or not _is_loaded_here(sources[name])]
-    if asked is None and len({each.airframe for each in bound}) > 1:
-        raise QuadmimicError("These models are for different airframes. Evaluate them apart, or give --airframe.")
-    leaders = [*bound, *(loaded[name] for name, each in sources.items() if not _is_loaded_here(each)), *loaded.values()]
-    own = (each.airframe for each in leaders if isinstance(getattr(each, "airframe", None), Airframe))
-    flown = asked or next(own, None) or load_airframe("cf2x")
+    prepared = {name for name, source in sources.items() if not _is_loaded_here(source)}
+    flown = asked or _shared_airframe(loaded, prepared)
     warn_of_assumptions(flown)
-    rates = [each.model.design.rate for each in (*bound, *networks.values())]
-    shared_rate = rate or next(iter(rates), DEFAULT_RATE)
+    shared_rate = rate or _shared_rate(loaded, prepared)
 
     rigs = {}
     for name, each in loaded.items():
@@ -198,5 +208,26 @@ def make_rigs(
                 f"{name} does not have the {len(flown.rotors)} rotors of {flown.name}. `universal` flies any."
             )
         rig = Rig(each, flown, rate or _own_rate(each) or shared_rate, simulator)
-        rigs[name] = stock_pid(sources[name], rig) if _is_stock_pid(sources[name]) else rig
+        rigs[name] = stock_pid(sources[name], rig) if is_stock_pid(sources[name]) else rig
     return rigs
+
+
+def _committed(controllers: Mapping[str, Any], prepared: Collection[str]) -> list[NNControl]:
+    """The networks that cannot follow the others: those trained for one rate, and objects that the user has set up."""
+    networks = {name: each for name, each in controllers.items() if isinstance(each, NNControl)}
+    return [each for name, each in networks.items() if each.rate or name in prepared]
+
+
+def _shared_airframe(controllers: Mapping[str, Any], prepared: Collection[str]) -> Airframe:
+    """That of the committed networks, or else of an object that the user has set up, or else of any controller."""
+    committed = _committed(controllers, prepared)
+    if len({each.airframe for each in committed}) > 1:
+        raise QuadmimicError("These models are for different airframes. Evaluate them apart, or give --airframe.")
+    in_order = [*committed, *(each for name, each in controllers.items() if name in prepared), *controllers.values()]
+    airframes = (each.airframe for each in in_order if isinstance(getattr(each, "airframe", None), Airframe))
+    return next(airframes, None) or load_airframe("cf2x")
+
+
+def _shared_rate(controllers: Mapping[str, Any], prepared: Collection[str]) -> int:
+    in_order = [*_committed(controllers, prepared), *controllers.values()]
+    return next((each.model.design.rate for each in in_order if isinstance(each, NNControl)), DEFAULT_RATE)

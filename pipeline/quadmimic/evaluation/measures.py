@@ -49,10 +49,6 @@ def measure(metric: str) -> Measure:
     return MEASURES.get(metric, Measure())
 
 
-def heading(metric: str) -> str:
-    return f"{metric} ({measure(metric).unit})" if measure(metric).unit else metric
-
-
 def is_bound(metric: str, among: Collection[str]) -> bool:
     """Whether it is an end of another score's interval."""
     return metric.endswith(("_low", "_high")) and metric.rpartition("_")[0] in among

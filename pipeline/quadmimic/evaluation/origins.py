@@ -9,6 +9,7 @@ from quadmimic.control.neural.model import Design
 
 
 class Origin(NamedTuple):
+    family: str
     dataset: str | None  # its hash
     teacher: str | None  # None for imported logs
     seeds: tuple[Any, ...]  # of training, then of fine-tuning
@@ -19,7 +20,7 @@ class Origin(NamedTuple):
         made = design.provenance
         seeds = (made.get("seed"), made.get("finetuning", {}).get("recipe", {}).get("seed"))
         return cls(
-            made.get("dataset_hash"), _dataset_recipe(design).get("teacher"),
+            design.family, made.get("dataset_hash"), _dataset_recipe(design).get("teacher"),
             tuple(seed for seed in seeds if seed is not None), "finetuning" in made,
         )  # fmt: skip
 

@@ -1,80 +1,68 @@
-"""Panels of curves, with one colour a controller."""
+"""A chart as a figure for a paper, with every controller shown."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.lines import Line2D
 
 from quadmimic.base.figures import figure, saved
-from quadmimic.evaluation.palette import colours
-from quadmimic.evaluation.scenario import Curves
+from quadmimic.evaluation.charts import Chart, Panel, Trace
 
 TARGET: dict[str, Any] = {"color": "#888888", "lw": 4, "alpha": 0.3}
-BASELINE = {"lw": 1.1, "ls": "--", "zorder": 3}  # on top, or a good student would hide its teacher
-WILD = 5.0  # a curve that spans this many times the median may leave its panel
+DASHED: dict[str, Any] = {"lw": 1.1, "ls": "--", "zorder": 3}
+FAILURE: dict[str, Any] = {"marker": "x", "ls": "", "ms": 5, "clip_on": False, "scalex": False, "scaley": False}
 WIDTH, MOST_COLUMNS = 12.0, 4  # inches, and panels
-CHARACTER_WIDTH, LEGEND_LINE = 0.075, 0.22  # inches
+CHARACTER_WIDTH, LEGEND_LINE, ROW_HEIGHT = 0.075, 0.22, 2.6  # inches
 
 
-def panels(curves: Mapping[str, Curves], labels: Sequence[str], baselines: Collection[str] = ()) -> bytes:
-    """An SVG of `curves` by controller, then panel."""
-    return panels_as(["svg"], curves, labels, {}, baselines)["svg"]
+def draw(chart: Chart, formats: Sequence[str]) -> dict[str, bytes]:
+    """The figure's file in each format."""
+    count = len(chart.panels)
+    columns = count if count <= MOST_COLUMNS else 3 if count in (5, 6, 9) else MOST_COLUMNS
+    rows = math.ceil(count / columns)
+    styles = {line.name: {"color": line.colour, **(DASHED if line.dashed else {"lw": 1.8})} for line in chart.lines}
+    legend = [(name, Line2D([], [], **style)) for name, style in styles.items()]
+    legend += [("target", Line2D([], [], **TARGET))] * any(panel.target for panel in chart.panels)
+    legend += [("crashed or lost", Line2D([], [], color="black", marker="x", ls=""))]
+    names, handles = zip(*legend, strict=True)
+    across = max(1, int(WIDTH / (0.7 + CHARACTER_WIDTH * max(map(len, names)))))
+    top = 0.4 + LEGEND_LINE * math.ceil(len(legend) / across)
+    height = top + ROW_HEIGHT * rows
 
-
-def panels_as(
-    formats: Sequence[str],
-    curves: Mapping[str, Curves],
-    labels: Sequence[str],
-    targets: Curves,
-    baselines: Collection[str],
-) -> dict[str, bytes]:
-    """By format. Baselines are dashed. In an SVG, the ids of the n-th controller's parts start with `line-n-`."""
-    titles = list(dict.fromkeys([*targets, *(title for its in curves.values() for title in its)]))
-    columns = max(1, len(titles) if len(titles) <= MOST_COLUMNS else 3 if len(titles) in (5, 6, 9) else MOST_COLUMNS)
-    rows = max(1, math.ceil(len(titles) / columns))
-    styles: dict[str, dict[str, Any]] = {
-        name: {"color": colour, **(BASELINE if name in baselines else {"lw": 1.8})}
-        for name, colour in colours(list(curves), baselines).items()
-    }
-    across = max(1, int(WIDTH / (0.7 + CHARACTER_WIDTH * max(map(len, ["target", *curves])))))
-    top = 0.4 + LEGEND_LINE * math.ceil((len(curves) + 1) / across)
-    height = top + 0.55 + (2.6 if rows == 1 else 2.1 * rows)
-
-    # Margins by hand: a layout engine draws every figure twice.
+    # The margins are set by hand, because a layout engine draws every figure twice.
     with figure(WIDTH, height, layout="none") as drawn:
-        drawn.subplots_adjust(0.07, 0.55 / height, 0.99, 1 - top / height, wspace=0.3, hspace=0.42)
-        for panel, title in enumerate(titles):
-            axes = drawn.add_subplot(rows, columns, panel + 1)
-            axes.set_title(title, size=10, y=1.0)  # with y given, it is not measured for room
-            axes.locator_params(nbins=5 if columns > 1 else 10)
-            if title in targets:
-                axes.plot(*targets[title], **TARGET)
-            for index, (name, its) in enumerate(curves.items()):
-                if title in its:
-                    axes.plot(*its[title], **styles[name], gid=f"line-{index}-{panel}")
-            _frame_the_tame(axes, [its[title] for its in curves.values() if title in its])
-        drawn.supxlabel(labels[0], size=10, y=0.05 / height)
-        drawn.supylabel(labels[1], size=10, x=0.004)
-        entries = [*styles.items(), *[("target", TARGET)] * bool(targets)]
-        legend = drawn.legend(
-            [Line2D([], [], **style) for _, style in entries], [name for name, _ in entries],
-            loc="upper center", ncols=across, frameon=False,
-        )  # fmt: skip
-        for index, (line, text) in enumerate(zip(legend.get_lines()[: len(curves)], legend.get_texts(), strict=False)):
-            line.set_gid(f"line-{index}-key")
-            text.set_gid(f"line-{index}-name")
+        drawn.subplots_adjust(0.07, 0.5 / height, 0.99, 1 - top / height, wspace=0.36, hspace=0.48)
+        for index, panel in enumerate(chart.panels, start=1):
+            _draw_panel(drawn.add_subplot(rows, columns, index), panel, styles)
+        drawn.legend(handles, names, loc="upper center", ncols=across, frameon=False)
         return {format: saved(drawn, format) for format in formats}
 
 
-def _frame_the_tame(axes: Any, curves: list) -> None:
-    """One diverging flight must not flatten the rest."""
-    for coordinate, set_limits in enumerate((axes.set_xlim, axes.set_ylim)):
-        ranges = np.array([(np.min(each[coordinate]), np.max(each[coordinate])) for each in curves]).reshape(-1, 2)
-        ranges = ranges[np.isfinite(ranges).all(axis=1)]
-        spans = np.ptp(ranges, axis=1)
-        if len(spans) and np.median(spans) > 1e-6 and spans.max() > WILD * np.median(spans):
-            tame = ranges[spans <= WILD * np.median(spans)]
-            margin = 0.15 * np.ptp(tame)
-            set_limits(tame.min() - margin, tame.max() + margin)
+def _draw_panel(axes: Any, panel: Panel, styles: Mapping[str, Mapping[str, Any]]) -> None:
+    axes.set_title(panel.title, size=10, y=1.0)  # giving y saves measuring the room for it
+    axes.set(xlabel=panel.axes.x_label, ylabel=panel.axes.y_label)
+    axes.locator_params(nbins=5)
+    if panel.axes.log:
+        axes.set_yscale("log")
+        axes.yaxis.set(major_formatter="{x:g}", minor_formatter="")
+    if panel.axes.equal:
+        axes.set_aspect("equal")
+    if panel.target:
+        axes.plot(*panel.target, **TARGET)
+    traces = {name: Trace.of(curve) for name, curve in panel.curves.items()}
+    all_failed = all(trace.failed for trace in traces.values())
+    for name, trace in traces.items():
+        # A line that is added as a plain artist does not move the limits.
+        add = axes.add_artist if trace.failed and not all_failed else axes.add_line
+        add(Line2D(trace.x, trace.y, **styles[name]))
+        axes.update_datalim([(x, 1.0) for x in trace.failed_at], updatey=False)
+    axes.autoscale()
+    for row, (name, trace) in enumerate(traces.items()):
+        mark = {"color": styles[name]["color"], **FAILURE}
+        axes.plot(
+            trace.failed_at, 0 * trace.failed_at + 0.98 - 0.04 * row, transform=axes.get_xaxis_transform(), **mark
+        )
+        if trace.failed:
+            axes.plot(np.clip(trace.x[-1:], *axes.get_xlim()), np.clip(trace.y[-1:], *axes.get_ylim()), **mark)

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any
 
 from quadmimic.base.errors import unknown
 from quadmimic.base.files import check_outputs, write_report_files
 from quadmimic.evaluation import scoreboards, verdict
-from quadmimic.evaluation.palette import colours
-from quadmimic.evaluation.report import PAGE, SCORES, Section, as_csv, check_report, render
-from quadmimic.evaluation.results import Findings, Results
+from quadmimic.evaluation.charts import Chart, chart
+from quadmimic.evaluation.report import PAGE, SCORES, as_csv, check_report, render
+from quadmimic.evaluation.results import Results, ScenarioResults
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
 FEW_LINES = 5  # up to this many controllers, a plot opens with them all
@@ -27,59 +26,63 @@ def check_folder(folder: Path, formats: Sequence[str], inputs: Iterable[object])
 
 def publish(results: Results, folder: Path, formats: Sequence[str], pool: Executor) -> None:
     lineup = results.lineup
-    labels = {name: lineup.label(name) for name in lineup.distinct}
-    drawing = {
-        each.scenario.name: pool.submit(_draw, ["svg", *formats], *_figure_of(each, labels), lineup.baselines)
-        for each in results.findings
-        if any(outcome.curves or outcome.targets for outcome in each.outcomes.values())
-    }
-    answers = verdict.answers(results)
+    choice, imitation = verdict.recommendation(results), verdict.imitation(results)
+    # Head to head is from the side of the user's best controller, even if a baseline is the one to fly.
+    ours = next(name for name in choice.controllers if name not in lineup.baselines)
+    featured = [*choice.controllers[:2], ours, *(imitation.controllers if imitation else ())]
+    charts = {each.scenario.name: _chart(results, each, featured) for each in results.scenarios}
+    drawing = {name: pool.submit(_draw, its, formats) for name, its in charts.items() if its.panels}
+
     overall = {
-        "student": answers[0].table,
-        "rivals": answers[1].table,
-        "headlines": scoreboards.headlines(results),
+        "ranking": choice.table,
+        "student": imitation.table if imitation else None,
+        "rivals": scoreboards.records(results),
+        "crashes": scoreboards.crashes(results),
+        "headlines": scoreboards.headlines(results, results.shown),
         "comparison": scoreboards.comparison(results, step) if (step := results.of("step")) else None,
         "controllers": scoreboards.controllers(results),
     }
-    tables = {each.scenario.name: scoreboards.scenario_table(results, each) for each in results.findings}
-    stems = _file_stems(tables, taken=overall)
+    stems = _file_stems(charts, taken=[*overall, "scenarios"])
+    by_scenario = {stems[each.scenario.name]: scoreboards.scenario_table(results, each) for each in results.scenarios}
+    tables = {stem: table for stem, table in (overall | by_scenario).items() if table and table.rows}
 
     files: dict[str, bytes | str | Path] = {SCORES: as_csv(results.frame())}
     if results.seeds > 1:
         files["seeds.csv"] = as_csv(results.seed_frame())
-    for stem, table in (overall | {stems[name]: table for name, table in tables.items()}).items():
-        if table and table.rows:
-            files |= {f"tables/{stem}.md": table.markdown(), f"tables/{stem}.tex": table.latex()}
-    figures = {name: future.result() for name, future in drawing.items()}
-    files |= {f"figures/{stems[name]}.{format}": its[format] for name, its in figures.items() for format in formats}
-    for each in results.findings:
-        for name, stem in _file_stems(labels).items():
+    for stem, table in tables.items():
+        files |= {f"tables/{stem}.md": table.markdown(), f"tables/{stem}.tex": table.latex()}
+    for name, future in drawing.items():
+        files |= {f"figures/{stems[name]}.{format}": content for format, content in future.result().items()}
+    for each in results.scenarios:
+        for name, stem in _file_stems(lineup.distinct).items():
             home = f"flights/{stems[each.scenario.name]}"
             files |= {f"{home}/{stem}-{batch}.npz": path for batch, path in each.flights[name].items()}
 
-    sections = [
-        Section(its.title, its.description, [tables[its.name]], figures.get(its.name, {}).get("svg"))
-        for its in (each.scenario for each in results.findings)
+    duels = [
+        (lineup.label(rival), record, scoreboards.headlines(results, [ours, rival]))
+        for rival in choice.controllers
+        if rival != ours and any(record := scoreboards.head_to_head(results, ours, rival))
     ]
-    featured = {each for answer in answers for name in answer.featured for each in lineup.groups.get(name, [name])}
-    lines = [
-        {"label": labels[name], "colour": colour, "on": name in featured or len(labels) <= FEW_LINES or not featured}
-        for name, colour in colours(list(labels), lineup.baselines).items()
-    ]
-    files[PAGE] = render("suite.html", results=results, answers=answers, tables=overall, sections=sections, lines=lines)
+    files[PAGE] = render(
+        "suite.html", results=results, choice=choice, imitation=imitation, ours=lineup.label(ours), duels=duels,
+        tables=tables, charts=charts, stems=stems, formats=list(dict.fromkeys(formats)), as_safe=verdict.AS_SAFE,
+    )  # fmt: skip
     write_report_files(folder, files)
 
 
-def _figure_of(findings: Findings, labels: dict[str, str]) -> tuple[Any, ...]:
-    curves = {labels[name]: outcome.curves for name, outcome in findings.outcomes.items()}
-    targets = next((outcome.targets for outcome in findings.outcomes.values() if outcome.targets), {})
-    return curves, findings.scenario.axis_labels, targets
+def _chart(results: Results, flown: ScenarioResults, featured: Sequence[str]) -> Chart:
+    lineup, outcomes = results.lineup, flown.outcomes
+    members = {member for name in featured for member in lineup.groups.get(name, [name])}
+    unticked = [lineup.label(name) for name in outcomes if name not in members and len(outcomes) > FEW_LINES]
+    curves = {lineup.label(name): outcome.curves for name, outcome in outcomes.items()}
+    targets = next((outcome.targets for outcome in outcomes.values() if outcome.targets), None)
+    return chart(curves, flown.scenario.axis_labels, lineup.baselines, targets, flown.scenario.panel_axes, unticked)
 
 
-def _draw(formats: Sequence[str], *figure: Any) -> dict[str, bytes]:
+def _draw(chart: Chart, formats: Sequence[str]) -> dict[str, bytes]:
     from quadmimic.evaluation import plots  # in a worker, so that the command itself never waits for Matplotlib
 
-    return plots.panels_as(list(dict.fromkeys(formats)), *figure)
+    return plots.draw(chart, formats)
 
 
 def _file_stems(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:

@@ -1,12 +1,12 @@
 """`report.html`, which holds all that it shows, and `results.csv`."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from quadmimic.base.files import check_outputs, write_report_files
+from quadmimic.evaluation.charts import Chart
 from quadmimic.evaluation.measures import measure
 from quadmimic.evaluation.tables import Table
 
@@ -21,7 +21,7 @@ class Section(NamedTuple):
     title: str
     description: str
     tables: Sequence[Table]
-    figure: bytes | None = None  # SVG
+    chart: Chart | None = None
 
 
 def check_report(folder: str | Path, inputs: Iterable[object] = ()) -> None:
@@ -29,7 +29,7 @@ def check_report(folder: str | Path, inputs: Iterable[object] = ()) -> None:
 
 
 def write_report(folder: Path, subtitle: str, sections: Sequence[Section], frame: pd.DataFrame) -> None:
-    """A report of a few sections, all open."""
+    """A report of a few sections, for the commands other than `evaluate`."""
     write_report_files(folder, {SCORES: as_csv(frame), PAGE: render("page.html", subtitle=subtitle, sections=sections)})
 
 
@@ -39,7 +39,8 @@ def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"inline": _inline, "terms": _terms}
+    environment.filters["meaning"] = lambda metric: measure(metric).meaning
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template(template).render(version=metadata.version("quadmimic"), **values)
 
 
@@ -48,19 +49,3 @@ def as_csv(frame: pd.DataFrame) -> str:
     texts = frame.select_dtypes(exclude="number")
     marked = {name: texts[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True) for name in texts}
     return frame.assign(**marked).to_csv(index=False, na_rep="nan")
-
-
-def _terms(metrics: Sequence[str], known: Sequence[str] = ()) -> Mapping[str, str]:
-    return {metric: measure(metric).meaning for metric in metrics if measure(metric).meaning and metric not in known}
-
-
-def _inline(figure: bytes) -> str:
-    """Matplotlib's SVG as part of a page, with a class for each controller and points to a tenth of a pixel."""
-
-    def tidy(tag: re.Match) -> str:
-        text = re.sub(r' id="line-(\d+)-\w+"', r' class="line-\1"', tag[0]).replace(' id="legend_1"', ' class="legend"')
-        text = re.sub(r' xmlns(:\w+)?="[^"]*"| id="[a-z2.]+_\d+"', "", text)
-        return re.sub(r"(\.\d)\d{2,}| (?=\n)", r"\1", text) if text.startswith("<path") else text
-
-    svg = figure[figure.index(b"<svg") :].decode()
-    return re.sub(r"<[a-z][^>]*>", tidy, re.sub(r"<style.*?</style>", "", svg, flags=re.DOTALL))

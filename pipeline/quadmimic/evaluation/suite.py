@@ -15,10 +15,10 @@ from quadmimic.base.files import locking_outputs
 from quadmimic.base.progress import progress
 from quadmimic.evaluation import publishing, saved_runs
 from quadmimic.evaluation.intervals import over_seeds
-from quadmimic.evaluation.lineup import Lineup, line_up, stock_pid, stock_pids, yardsticks_of
+from quadmimic.evaluation.lineup import Lineup, line_up, reference_pids, stock_pid, stock_pids
 from quadmimic.evaluation.report import PAGE
-from quadmimic.evaluation.results import Findings, Results
-from quadmimic.evaluation.runs import Run, run_scenario
+from quadmimic.evaluation.results import Results, ScenarioResults
+from quadmimic.evaluation.runs import Failures, Run, run_scenario
 from quadmimic.evaluation.scenario import Baselines, Rig, Scenario, Scores
 from quadmimic.evaluation.scenarios import SCENARIOS
 
@@ -113,18 +113,19 @@ def _fly(
     seeds: int,
     checkpoints: Checkpoints,
     scratch: Path | None,
-) -> list[Findings]:
+) -> list[ScenarioResults]:
     rigs = {name: lineup.rigs[name] for name in lineup.distinct}
-    yardsticks = {name: stock_pid(name, lineup.first) for name in stock_pids(rigs.values())}
+    references = {name: stock_pid(name, lineup.first) for name in stock_pids(rigs.values())}
     jobs = [
-        (each, name, rig) for each in scenarios for name, rig in (yardsticks | rigs if each.compare else rigs).items()
+        (each, name, rig) for each in scenarios for name, rig in (references | rigs if each.compare else rigs).items()
     ]
     jobs.sort(key=lambda job: -job[2].rate)  # the longest first, so that no worker is left to finish alone
     runs: dict[str, dict[str, Run]] = {each.name: {} for each in scenarios}
-    pending = []
+    classical, pending = [name for name in lineup.baselines if not lineup.origin(name)], []
     for scenario, name, rig in jobs:
-        is_ours = SCENARIOS.get(scenario.name) is scenario and (name in lineup.shipped or name not in rigs)
-        key = saved_runs.key_of(scenario, name, rig, seeds) if is_ours and scratch is None else None
+        is_shipped_baseline = name not in rigs or (name in classical and lineup.shipped.get(name) == name)
+        can_save = SCENARIOS.get(scenario.name) is scenario and is_shipped_baseline and scratch is None
+        key = saved_runs.key_of(scenario, name, rig, seeds) if can_save else None
         if key and (run := saved_runs.saved_run(checkpoints, key)):
             runs[scenario.name][name] = run
         else:
@@ -134,24 +135,27 @@ def _fly(
         its_runs[name] = future.result()
         if key:
             saved_runs.save_run(checkpoints, key, its_runs[name])
-    return [_findings(each, runs[each.name], lineup) for each in scenarios]
+    return [_gathered(each, runs[each.name], lineup) for each in scenarios]
 
 
-def _findings(scenario: Scenario, runs: Mapping[str, Run], lineup: Lineup) -> Findings:
+def _gathered(scenario: Scenario, runs: Mapping[str, Run], lineup: Lineup) -> ScenarioResults:
     by_seed = {
         name: _compared(scenario, runs[lineup.copies.get(name, name)].scores, rig, runs)
         for name, rig in lineup.rigs.items()
     }
     scores = {name: over_seeds(samples) for name, samples in by_seed.items()}
+    failures = {name: runs[name].failures for name in lineup.distinct}
     for group, members in lineup.groups.items():
+        failures[group] = Failures.total(failures[name] for name in members)
         scores[group] = over_seeds([scores[name] for name in members], same_draws=True)
     outcomes = {name: runs[name].outcome for name in lineup.distinct}
-    return Findings(scenario, scores, by_seed, outcomes, {name: runs[name].flights for name in lineup.distinct})
+    flights = {name: runs[name].flights for name in lineup.distinct}
+    return ScenarioResults(scenario, scores, by_seed, outcomes, flights, failures)
 
 
 def _compared(scenario: Scenario, samples: list[Scores], rig: Rig, runs: Mapping[str, Run]) -> list[Scores]:
     """Each seed's scores, with their ratios to the stock PID's on that seed."""
     if scenario.compare is None or not samples[0]:
         return samples
-    same_rate, fast = (runs[name].scores for name in yardsticks_of(rig))
+    same_rate, fast = (runs[name].scores for name in reference_pids(rig))
     return [scenario.compare(its, Baselines(*theirs)) for its, *theirs in zip(samples, same_rate, fast, strict=False)]

@@ -15,7 +15,7 @@ from quadmimic.base.executors import executor
 from quadmimic.base.progress import progress
 from quadmimic.control.neural import network
 from quadmimic.dataset.store import Dataset
-from quadmimic.evaluation import plots, tables
+from quadmimic.evaluation import charts, tables
 from quadmimic.evaluation.report import Section, write_report
 from quadmimic.evaluation.results import COLUMNS
 from quadmimic.evaluation.scenario import Curves
@@ -63,13 +63,13 @@ def study_windows(dataset: Dataset, recipe: Recipe, lengths: Sequence[int] | Non
             "Sweep",
             f"P = 1 / (MSE × inference time). {advice}",
             [table],
-            plots.panels({"sweep": curves}, ("log₂ of the window", "")),
+            charts.chart({"sweep": curves}, ("log₂ of the window", "")),
         ),
         Section(
             "Correlation",
             "The mean over the training flights.",
             [],
-            plots.panels({"mean": correlations(dataset)}, ("lag (steps)", "")),
+            charts.chart({"mean": correlations(dataset)}, ("lag (steps)", "")),
         ),
     ]
     values = [

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from quadmimic.base.files import locking_outputs
-from quadmimic.evaluation import plots, tables
+from quadmimic.evaluation import charts, tables
 from quadmimic.evaluation.report import Section, check_report, write_report
 from quadmimic.evaluation.results import COLUMNS, score_rows
 from quadmimic.rl.policy import TaskPolicy, load_policy
@@ -46,5 +46,5 @@ def _learning(policy: TaskPolicy) -> Section:
     terms = {"total": np.sum(list(terms.values()), axis=0), **terms}
     steps = np.arange(1, len(terms["total"]) + 1) * recipe["environments"] * recipe["horizon"] / 1e6
     curves = {name: (steps, np.array(values)) for name, values in terms.items()}
-    figure = plots.panels({"ppo": curves}, ("millions of steps", "mean reward a step"))
+    figure = charts.chart({"ppo": curves}, ("millions of steps", "mean reward a step"))
     return Section("Learning curves", "In training, with its noise. A drop is the curriculum's next stage.", [], figure)

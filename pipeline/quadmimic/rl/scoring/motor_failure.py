@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from quadmimic.evaluation import plots, tables
+from quadmimic.evaluation import charts, tables
 from quadmimic.evaluation.report import Section
 from quadmimic.evaluation.scenario import Curves, Scores
 from quadmimic.physics.airframe import GRAVITY, Airframe
@@ -42,7 +42,7 @@ def score(task: MotorFailure, policies: Mapping[str, Any], seed: tuple[int, ...]
     by_case = tables.scores_table(
         scores, list(map(_name, CASES)), ("survived", "balanced", "yaw_drift", "largest_distance")
     )
-    figure = plots.panels(curves, ("time since the failure (s)", "distance, worst of all cases (m)"))
+    figure = charts.chart(curves, ("time since the failure (s)", "distance, worst of all cases (m)"))
     return Findings(scores, [
         Section("Survival", _ABOUT, [tables.scores_table(scores, ["all"], SUMMARY)], figure),
         Section("Case by case", "Balanced is 1 where the rotors left can hover with no yaw torque.", [by_case]),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from quadmimic.evaluation import plots, tables
+from quadmimic.evaluation import charts, tables
 from quadmimic.evaluation.metrics import StepResponse
 from quadmimic.evaluation.report import Section
 from quadmimic.evaluation.scenario import Curves, Scores, mean_of
@@ -71,7 +71,7 @@ def score(task: Rate, policies: Mapping[str, Any], seed: tuple[int, ...]) -> Fin
         scores[name], curves[name] = _measure(_errors(task, actor, worlds, HOLD, rng), np.array(worlds.goal), task.rate)
     cases = (*AXES, "all")
     steps = tables.scores_table(scores, cases, ("rise_ms", "settling_ms", "overshoot", "steady_state_error"))
-    figure = plots.panels(curves, ("time (ms)", "rate (°/s)"), baselines={"pid"})
+    figure = charts.chart(curves, ("time (ms)", "rate (°/s)"), baselines={"pid"})
     return Findings(scores, [
         Section("Step response", _STEPS, [steps], figure),
         Section("Tracking error", _TRACKING, [tables.scores_table(scores, cases, ("MAE", "MSE"))]),

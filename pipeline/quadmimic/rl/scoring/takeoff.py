@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from quadmimic.evaluation import metrics, plots, tables
+from quadmimic.evaluation import charts, metrics, tables
 from quadmimic.evaluation.report import Section
 from quadmimic.physics.state import State
 from quadmimic.rl.scoring.episodes import Actor, Findings, by_policy, play, start
@@ -35,7 +35,7 @@ def score(task: Takeoff, policies: Mapping[str, Any], seed: tuple[int, ...]) -> 
                 "distance, worst of all episodes": (times, _distances(positions).max(axis=1)),
             }
     table = tables.scores_table(scores, list(flown), ("success", "settling_ms", "slowest_ms", "final_error"))
-    return Findings(scores, [Section("Take-off", _ABOUT, [table], plots.panels(curves, ("time (s)", "m")))])
+    return Findings(scores, [Section("Take-off", _ABOUT, [table], charts.chart(curves, ("time (s)", "m")))])
 
 
 def _distances(positions: np.ndarray) -> np.ndarray:

@@ -1,0 +1,93 @@
+"""Panels of curves, with one colour a controller. The page draws them itself, and `plots` draws them into files."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quadmimic.evaluation.palette import colours
+from quadmimic.evaluation.scenario import Axes, Curve, Curves
+
+SLICES = 150  # of a long curve, each of which keeps its least and greatest point in the page
+LOG_FLOOR = 1e-5  # smaller values are drawn at this one on a logarithmic axis
+
+
+class Line(NamedTuple):
+    name: str
+    colour: str
+    dashed: bool  # as baselines are, so that a student does not hide its teacher
+    ticked: bool  # whether the page opens with it shown
+
+
+class Panel(NamedTuple):
+    title: str
+    axes: Axes
+    target: Curve | None
+    curves: dict[str, Curve]  # by the line's name
+
+
+class Chart(NamedTuple):
+    lines: list[Line]
+    panels: list[Panel]
+
+    def as_json(self) -> dict[str, Any]:
+        """What templates/charts.js reads."""
+        panels = [
+            {
+                "title": panel.title,
+                **panel.axes._asdict(),
+                "target": panel.target and _curve_as_json(panel.target),
+                "curves": [_curve_as_json(panel.curves.get(line.name, (np.empty(0),) * 2)) for line in self.lines],
+            }
+            for panel in self.panels
+        ]
+        return {"lines": [line._asdict() for line in self.lines], "panels": panels}
+
+
+def chart(
+    curves: Mapping[str, Curves],
+    axes: Sequence[Any],
+    baselines: Collection[str] = (),
+    targets: Curves | None = None,
+    panel_axes: Mapping[str, Axes] | None = None,
+    unticked: Collection[str] = (),
+) -> Chart:
+    """From `curves` by controller, then panel. `axes` are an `Axes`, or just its two labels."""
+    targets, panel_axes, panels = targets or {}, panel_axes or {}, []
+    for title in dict.fromkeys([*(title for its in curves.values() for title in its), *targets]):
+        its_axes = panel_axes.get(title, Axes(*axes))
+        floor = LOG_FLOOR if its_axes.log else -np.inf
+        drawn = {
+            name: (its[title][0], np.maximum(its[title][1], floor)) for name, its in curves.items() if title in its
+        }
+        panels.append(Panel(title, its_axes, targets.get(title), drawn))
+    palette = colours(list(curves), baselines)
+    return Chart([Line(name, palette[name], name in baselines, name not in unticked) for name in curves], panels)
+
+
+class Trace(NamedTuple):
+    """A curve, sorted into what can be drawn and what failed."""
+
+    x: np.ndarray
+    y: np.ndarray
+    failed: bool  # whether the flight ends badly after the last point
+    failed_at: np.ndarray  # x of each draw that has no score
+
+    @classmethod
+    def of(cls, curve: Curve) -> Trace:
+        x, y = (np.ravel(each).astype(float) for each in curve)
+        finite = np.isfinite(x) & np.isfinite(y)
+        return cls(x[finite], y[finite], bool(np.isnan(y[-1:]).any()), x[np.isinf(y) & np.isfinite(x)])
+
+
+def _curve_as_json(curve: Curve) -> dict[str, Any]:
+    x, y, failed, failed_at = Trace.of(curve)
+    if len(x) > 2 * SLICES:
+        slices = np.array_split(np.arange(len(y)), SLICES)
+        kept = np.unique([0, len(y) - 1, *(its[pick(y[its])] for its in slices for pick in (np.argmin, np.argmax))])
+        x, y = x[kept], y[kept]
+    return {"x": _rounded(x), "y": _rounded(y), "failed": failed, "failed_at": _rounded(failed_at)}
+
+
+def _rounded(values: np.ndarray) -> list[float]:
+    return [float(f"{value:.4g}") for value in values.tolist()]
