@@ -1,5 +1,7 @@
 import io
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 
 import h5py
@@ -14,11 +16,11 @@ from quadmimic.evaluation.intervals import over_seeds
 from quadmimic.evaluation.lineup import line_up
 from quadmimic.evaluation.metrics import wilson_interval
 from quadmimic.evaluation.results import Results, ScenarioResults
-from quadmimic.evaluation.runs import run_scenario
-from quadmimic.evaluation.scenario import Outcome, Scenario, score_cases
+from quadmimic.evaluation.runs import Failures, run_scenario
+from quadmimic.evaluation.scenario import Outcome, Scenario, score_cases, until_failure
 from quadmimic.evaluation.scenarios import SCENARIOS
 from quadmimic.evaluation.suite import run_suite
-from quadmimic.evaluation.tables import Cell, Table
+from quadmimic.evaluation.tables import Cell, Table, scores_table
 
 
 def short(name, seeded):
@@ -59,10 +61,11 @@ def without_our_group(content):
 def test_the_report_is_whole_and_offline(tmp_path):
     results = run_suite("agile", out=tmp_path, baselines=[], simulator="twin", workers=1)
     page = (tmp_path / "report.html").read_text()
-    assert page.index("match its teacher?") < page.index("best classical controller?") < page.index("Step response<")
-    assert page.count("<svg") == len(list(tmp_path.glob("figures/*.svg"))) == len(SCENARIOS) - 1  # no fleet
-    assert not re.search(r"src=|https?:|href=\"[^#]", page)
-    assert page.count('class="line-0"') > 3 * len(SCENARIOS) and 'id="show-0" checked' in page
+    assert page.index("How does agile fly cf2x?") < page.index("Step response<") and "its teacher?" not in page
+    on_this_drone = [each for each in SCENARIOS.values() if not each.any_airframe]
+    assert page.count("<figure") == len(list(tmp_path.glob("figures/*.svg"))) == len(on_this_drone)
+    assert not re.search(r"src=|url\(|href=\"\w+:", page)
+    assert re.search(r"agile .* margins", (tmp_path / "tables/controllers.md").read_text())
     assert "not an input" in page and load_model("agile").design.provenance["dataset_hash"] in page
     assert set(results.frame().controller) == {"agile"}
     lines = verdict.terminal_summary(results).splitlines()
@@ -152,35 +155,97 @@ def test_a_controller_may_take_no_part_in_a_scenario(tmp_path):
     choosy = replace(FIXED, run=lambda rig: FIXED.run(rig) if rig.rate == 240 else Outcome({}))
     frame = evaluate("robust", choosy, out=tmp_path, rivals=False, workers=1)
     assert set(frame.controller) == {"dslpid_240"}
-    assert "| x | – | – | **" in (tmp_path / "tables/fixed.md").read_text()
+    assert (tmp_path / "tables/fixed.md").read_text().startswith("| RMSE (m) ↓ | dslpid_240 |\n")
+    assert "**dslpid_240**" in (tmp_path / "tables/ranking.md").read_text()  # not to fly is not to be safe
 
 
-def answers(**rmse):
-    """To made-up errors on the lemniscate: a number, an interval's ends, or None for a crash."""
+def made_up(**outcomes):
+    """Results on the lemniscate, from each one's error and crashes in 100. An error is m, an interval or None."""
 
     def scores(value):
         low, high = np.broadcast_to(value or 0.0, 2)
         return {"0.2Hz": {"RMSE": (low + high) / 2, "RMSE_low": low, "RMSE_high": high} if value else {"crashed": 1}}
 
-    lineup = line_up(["imitation", "robust"], ["dslpid_240", "dslpid_retuned"])
-    findings = ScenarioResults(SCENARIOS["lemniscate"], {name: scores(rmse[name]) for name in lineup.rigs}, {}, {}, {})
-    return verdict.answers(Results(lineup, 1, [findings]))
+    lineup = line_up(list(outcomes)[:1], list(outcomes)[1:])
+    errors = {name: scores(error) for name, (error, _) in outcomes.items()}
+    failures = {name: Failures(100, crashed) for name, (_, crashed) in outcomes.items()}
+    return Results(lineup, 1, [ScenarioResults(SCENARIOS["lemniscate"], errors, {}, {}, {}, failures)])
 
 
 @pytest.mark.parametrize(
-    ("student", "tuned", "rival", "words", "record"),
+    ("ours", "theirs", "word", "reason"),
     [
-        (0.21, 0.01, 0.1, ("Yes.", "Yes."), "wins 1"),
-        (0.23, 0.15, 0.1, ("No.", "No."), "loses 1 (lemniscate)"),
-        (None, 0.15, None, ("No.", "Yes."), "wins 1"),
-        (0.1, None, None, ("Yes.", "No."), "loses 1"),
-        (0.2, (0.05, 0.1), (0.09, 0.14), ("Yes.", "No."), "ties 1"),
+        ((0.01, 1), (0.1, 0), "robust.", "about as safe, it wins 1, ties 0 and loses 0."),
+        ((0.1, 0), (0.01, 1), "geometric.", "crashed in 1 of its 100 flights (in lemniscate)"),
+        ((0.1, 0), (0.01, 70), "robust.", "fails on 70% of its flights, it wins 0, ties 0 and loses 1 (lemniscate)"),
+        ((0.01, 3), (0.1, 0), "geometric.", "fails on 3%"),
+        (((0.05, 0.1), 0), ((0.09, 0.14), 0), "robust.", "ties 1"),
+        ((None, 90), (None, 60), "None is reliable in these scenarios. The best is geometric.", "ties 1"),
     ],
 )
-def test_the_two_answers_follow_the_scores(student, tuned, rival, words, record):
-    imitation, contest = answers(imitation=student, robust=tuned, dslpid_240=0.2, dslpid_retuned=rival)
-    assert (imitation.word, contest.word) == words
-    assert record in contest.reason
+def test_the_recommendation_puts_safety_before_scores(ours, theirs, word, reason):
+    answer = verdict.recommendation(made_up(robust=ours, geometric=theirs))
+    assert answer.word == word and reason in answer.reason
+
+
+def test_a_loss_to_an_unsafe_rival_stays_in_view():
+    answer = verdict.recommendation(made_up(robust=(0.1, 0), geometric=(0.2, 0), geometric_agile=(0.01, 85)))
+    assert "loses head to head to geometric_agile (85% failed)" in answer.reason
+    assert ("lemniscate",) in [cell.links for cell in answer.table.rows[-1]]
+
+
+@pytest.mark.parametrize(("error", "word"), [(0.21, "Yes."), (0.23, "No."), (None, "No.")])
+def test_a_student_is_compared_with_its_teacher(error, word):
+    answer = verdict.imitation(made_up(imitation=(error, 70), dslpid_240=(0.2, 0)))
+    assert answer.word == word and ("fails on 70%" in answer.reason) == (word == "Yes.")
+
+
+def test_the_student_is_not_asked_about_without_its_teacher():
+    assert verdict.imitation(made_up(imitation=(0.2, 0), geometric=(0.2, 0))) is None
+
+
+def row_of(metric, *values, **flags):
+    scores = {str(index): {"x": {metric: value, **flags}} for index, value in enumerate(values)}
+    table = scores_table(scores, ["x"], [metric])
+    return [table.header[0], *(cell.text + "*" * (cell.style == "best") for cell in table.rows[0][1:])]
+
+
+def test_a_row_has_one_unit_its_direction_and_no_winner_of_a_tie():
+    assert row_of("RMSE", 0.00223, 8.41e-4, 0.253) == ["RMSE (mm) ↓", "2.23", "0.841*", "253"]
+    assert row_of("ITSE", 4e-4, 9.91e-6, 2e-11) == ["ITSE (×1e-6) ↓", "400", "9.91", "0.00002*"]
+    assert row_of("RMSE", 0.00223, 0.00228) == ["RMSE (mm) ↓", "2.23", "2.28"]
+    assert row_of("RMSE", 0.00223, 0.00228, 0.01) == ["RMSE (mm) ↓", "2.23*", "2.28*", "10"]
+    assert row_of("motor_lag", 0.2, motor_lag_at_limit=1) == ["motor_lag (s) ↑", "≥ 0.2"]
+
+
+def test_a_crash_is_counted_and_ends_its_curve_whatever_the_scenario_scores():
+    def run(rig):
+        pushes = np.zeros((rig.rate, 6, 2))
+        pushes[:, 2, 1] = -2.0  # N, more than the second drone can lift
+        flights = rig.fly(rig.hold(1, np.zeros(2), 0, 1, 0), pushes=pushes)
+        curves = {str(each): until_failure(flights, each, flights.times, flights.states[:, 2, each]) for each in (0, 1)}
+        return Outcome({"x": {"RMSE": 0.0}}, curves)
+
+    flown = run_scenario(replace(FIXED, run=run), line_up("dslpid", []).first, 1, None)
+    (_, hovering), (_, falling) = flown.outcome.curves.values()
+    assert flown.failures == Failures(flights=2, crashed=1, lost=0)
+    assert np.isfinite(hovering).all() and np.isnan(falling[-24:]).all() and np.nanmin(falling) < 0.05
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_tables_compile(tmp_path):
+    controllers = {r"a_b & 50% #1 ~^{$\x} <[*]|>": "imitation", "geometric": "geometric"}
+    scenarios = [SEEDED, "step", "margins", "calm"]
+    evaluate(
+        controllers, scenarios, out=tmp_path, baselines=["dslpid_240"], seeds=2, figures=[], simulator="twin", workers=1
+    )
+    tables = "\n\n".join(rf"\input{{tables/{path.name}}}" for path in tmp_path.glob("tables/*.tex"))
+    assert all(name in tables for name in ("ranking", "rivals", "student", "crashes", "comparison", "margins"))
+    source = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
+    (tmp_path / "paper.tex").write_text(source)
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout
 
 
 def test_a_wide_table_carries_on_below():

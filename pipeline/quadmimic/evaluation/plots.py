@@ -48,7 +48,7 @@ def _draw_panel(axes: Any, panel: Panel, styles: Mapping[str, Mapping[str, Any]]
         axes.set_yscale("log")
         axes.yaxis.set(major_formatter="{x:g}", minor_formatter="")
     if panel.axes.equal:
-        axes.set_aspect("equal")
+        axes.set_aspect("equal", adjustable="datalim")
     if panel.target:
         axes.plot(*panel.target, **TARGET)
     traces = {name: Trace.of(curve) for name, curve in panel.curves.items()}
@@ -56,9 +56,10 @@ def _draw_panel(axes: Any, panel: Panel, styles: Mapping[str, Mapping[str, Any]]
     for name, trace in traces.items():
         # A line that is added as a plain artist does not move the limits.
         add = axes.add_artist if trace.failed and not all_failed else axes.add_line
-        add(Line2D(trace.x, trace.y, **styles[name]))
+        add(Line2D(trace.x, trace.y, alpha=0.45 if trace.failed else 1.0, **styles[name]))
         axes.update_datalim([(x, 1.0) for x in trace.failed_at], updatey=False)
     axes.autoscale()
+    axes.apply_aspect()
     for row, (name, trace) in enumerate(traces.items()):
         mark = {"color": styles[name]["color"], **FAILURE}
         axes.plot(

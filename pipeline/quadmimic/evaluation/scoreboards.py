@@ -11,7 +11,7 @@ from quadmimic.evaluation.tables import LOSS, TIE, WIN, Cell, Table, Unit, cell,
 from quadmimic.simulation.flight import AXES
 
 PURPOSES = {  # of the shipped controllers
-    "universal": "The network for any multirotor, real drones included.",
+    "universal": "The network for any multirotor, even one unlike its file.",
     "robust": "A network for a Crazyflie that is not well known.",
     "agile": "A network for the quickest moves on a simulated Crazyflie with no lag.",
     "imitation": "A network that copies the PID, faults and all, as in the paper.",
@@ -39,7 +39,7 @@ class Record(NamedTuple):
         return len(self.wins) - len(self.losses)
 
     def __str__(self) -> str:
-        return "wins {}, ties {} and loses {} of the scenarios".format(*map(len, self))
+        return "wins {}, ties {} and loses {}".format(*map(len, self))
 
 
 def scenario_table(results: Results, flown: ScenarioResults) -> Table:

@@ -14,7 +14,6 @@ from quadmimic.evaluation.scenario import Scores
 TERMINAL_WIDTH = 100
 WIN, TIE, LOSS = "win", "tie", "loss"
 RESOLUTION = {"m": 1e-4}  # by unit; scores nearer than this tie
-SMALLEST = 1e-4  # of the unit in print; below it, a number would need an exponent of its own
 ARROWS = {LOWER: " ↓", HIGHER: " ↑", NEITHER: ""}
 _LATEX = str.maketrans(
     {mark: "\\" + mark for mark in "&%$#_{}"}
@@ -49,7 +48,7 @@ class Table:
 
     def without(self, *titles: str) -> Table:
         kept = [index for index, title in enumerate(self.header) if title not in titles]
-        header, *rows = ([row[index] for index in kept] for row in (self.header, *self.rows))
+        header, rows = [self.header[index] for index in kept], [[row[index] for index in kept] for row in self.rows]
         return Table(header, rows, sum(index < self.labels for index in kept), self.metrics)
 
     def __str__(self) -> str:
@@ -111,13 +110,15 @@ class Unit(NamedTuple):
         values = [abs(each[metric]) for each in scores if 0 < abs(each.get(metric, 0)) < math.inf]
         if name == "m":
             return cls("mm", 1e-3) if min(values, default=1) < 0.1 else cls(name)
-        if not values or (typical := statistics.median(values)) >= 0.01:
+        if not values or (typical := statistics.median(values)) >= 1e-3:
             return cls(name)
         power = 3 * math.floor(math.log10(typical) / 3)
         return cls(f"×1e{power} {name}".rstrip(), 10.0**power)
 
     def text(self, value: float) -> str:
-        return f"<{SMALLEST:g}" if 0 < abs(value / self.size) < SMALLEST else number(value / self.size)
+        """To three figures and at most six decimals, never with an exponent of its own."""
+        value /= self.size
+        return number(value) if abs(value) >= 1e-3 else f"{value:.6f}".rstrip("0").rstrip(".")
 
     def heading(self, metric: str) -> str:
         """The metric with its unit, and an arrow that points the better way."""

@@ -28,7 +28,7 @@ def terminal_summary(results: Results) -> str:
     """One screen: the controllers in order, what to beware of, and the answers."""
     choice = recommendation(results)
     answers = [f"{each.question} {each.word} {each.reason}" for each in (choice, imitation(results)) if each]
-    table = choice.table.without("scenarios that the first loses", "what it is for")
+    table = choice.table.without(*(title for title, top, *_ in choice.table.columns() if top.style == "prose"))
     return f"{table}\n\n" + "\n".join(textwrap.fill(line, TERMINAL_WIDTH) for line in [*results.lineup.notes, *answers])
 
 
@@ -51,14 +51,7 @@ def recommendation(results: Results) -> Answer:
     elif failures[first].share > UNRELIABLE:
         word = f"None is reliable in these scenarios. The best is {word}"
     reasons = [_failures_in_words(results, first)]
-    if others:
-        safety = "which is about as safe" if others[0] in safe else f"which fails on {failures[others[0]].share:.0%}"
-        reasons.append(f"Against {label(others[0])}, {safety}, it {head_to_head(results, first, others[0])}.")
-    reasons += [
-        f"{label(name)} wins more scenarios than it loses to it, but fails on {failures[name].share:.0%} of its flights."
-        for name in others[1:]
-        if name not in safe and head_to_head(results, first, name).lead < 0
-    ]
+    reasons += _rivals_in_words(results, order, safe) if others else []
     if not any(each.scenario.name == "envelope" or each.scenario.any_airframe for each in results.scenarios):
         reasons.append("Add the scenario envelope before you rely on this: a real drone differs from its file.")
     return Answer(question, word, " ".join(filter(None, reasons)), _ranking(results, order), order)
@@ -73,6 +66,19 @@ def _failures_in_words(results: Results, name: str) -> str:
     return f"It crashed in {crashed:,}{also} of its {flights:,} flights (in {', '.join(where)})."
 
 
+def _rivals_in_words(results: Results, order: list[str], safe: list[str]) -> list[str]:
+    """The record against the runner-up, and why the others that win head to head were passed over."""
+    (first, second, *rest), label = order, results.lineup.label
+    record, shares = head_to_head(results, first, second), {name: results.failures(name).share for name in order}
+    safety = "is about as safe" if second in safe else f"fails on {shares[second]:.0%} of its flights"
+    where = f" ({', '.join(record.losses)})" if record.losses else ""
+    sentences = [f"Against {label(second)}, which {safety}, it {record}{where}."] if any(record) else []
+    if winners := [name for name in rest if name not in safe and head_to_head(results, first, name).lead < 0]:
+        listed = " and ".join(f"{label(name)} ({shares[name]:.0%} failed)" for name in winners)
+        sentences.append(f"It loses head to head to {listed}, but is safer.")
+    return sentences
+
+
 def _ranking(results: Results, order: list[str]) -> Table:
     rows = []
     for name in order:
@@ -84,8 +90,9 @@ def _ranking(results: Results, order: list[str]) -> Table:
             failure_cell(results.failures(name)), Cell("–") if results.only_fleet else failure_cell(fleet),
             tally, scenario_links(record.losses), Cell(scoreboards.purpose(results, name), style="prose"),
         ])  # fmt: skip
-    header = ["controller", "failed flights", "on other airframes", "the first's wins – ties – losses"]
-    table = Table([*header, "scenarios that the first loses", "what it is for"], rows, labels=6)
+    first = results.lineup.label(order[0])
+    header = ["controller", "failed flights", "on other airframes", f"{first} wins – ties – loses"]
+    table = Table([*header, f"{first} loses in", "what it is for"], rows, labels=6)
     return table.without(*(title for title, *cells in table.columns() if all(each.text == "–" for each in cells)))
 
 
@@ -104,8 +111,8 @@ def imitation(results: Results) -> Answer | None:
         reason = f"{label(student)} or {teacher} has no score for one of {', '.join(IMITATION_SCENARIOS)}."
     if len(ratios) > 1:
         reason += f" {sum(each <= MATCH for each in ratios.values())} of the {len(ratios)} students match."
-    if share := results.failures(student).share:
-        reason += f" A match does not make it safe: it fails on {share:.0%} of its flights." * (ratio <= MATCH)
+    if ratio <= MATCH and (share := results.failures(student).share):
+        reason += f" A match does not make it safe: it fails on {share:.0%} of its flights."
 
     names = [*dict.fromkeys(teachers.values()), *sorted(ratios, key=lambda name: (name != student, ratios[name]))]
     labels = [Cell(label(name) if name in ratios else f"{name} (teacher)") for name in names]

@@ -65,7 +65,7 @@ function drawPanel(panel, lines) {
   const failures = [];
   for (const curve of shown) {
     const style = `--colour: ${curve.colour}`, name = () => svg("title", {}, curve.name);
-    area.append(svg("path", { class: curve.dashed ? "curve dashed" : "curve", style, d: path(curve) }, name()));
+    area.append(svg("path", { class: `curve ${curve.dashed ? "dashed" : ""}`, opacity: curve.failed ? 0.45 : 1, style, d: path(curve) }, name()));
     const crosses = curve.failed_at.map((at) => cross(x.at(at), TOP + 4 + 7 * failures.length));
     if (curve.failed) crosses.push(curve.x.length ? cross(x.at(curve.x.at(-1)), y.at(curve.y.at(-1))) : cross(LEFT, TOP));
     if (crosses.length) failures.push(svg("path", { class: "failure", style, d: crosses.join("") }, name()));
