@@ -101,6 +101,7 @@ def test_three_columns_with_no_header_are_x_y_and_z(plan, text):
         (labelled(1, "#2", 3), "line 3: this row starts with #"),
         (labelled("a", "b", "Total"), "line 4: the row 'Total'"),
         (labelled(1, 2, "Grand total"), "line 4: the row 'Grand total'"),
+        ("note,x,y,z\na,0,1,1\nb,2,1,1.5\nSumme,2,2,2.5\n", "line 4: the row 'Summe'"),
         (labelled(1, 1, 2, name="id"), "several drones, by id: 1, 2. Choose with --drone"),
         (csv("t,x (yd),y,z,yaw", ROWS), r"the unit of 'x \(yd\)'"),
         (csv("t,x[mm],y,z,yaw", ROWS), "'y' has no unit"),

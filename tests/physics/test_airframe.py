@@ -51,3 +51,27 @@ def test_a_urdf_gives_its_airframe(tmp_path, cf2x):
 
 def test_physics_runs_at_240_hz_or_just_above():
     assert [rate * substeps(rate) for rate in (48, 50, 100, 500)] == [240, 250, 300, 500]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("model.sdf", '<?xml version="1.0"?><sdf version="1.9"><model/></sdf>', "Gazebo SDF.*quad_x.*check_simulator"),
+        ("x2.xml", '<mujoco model="x2"/>', "MuJoCo MJCF.*check_simulator"),
+        ("renamed.toml", "\n<mujoco/>", "MuJoCo MJCF"),
+        ("copter.param", "ACRO_BAL_PITCH,1\n", "autopilot's parameters.*quad_x"),
+        ("px4.txt", "# Onboard parameters\n1\t1\tSYS_AUTOSTART\t4001\t6\n", "autopilot's parameters"),
+    ],
+)
+def test_other_formats_are_refused_by_name(tmp_path, name, text, words):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(QuadmimicError, match=words):
+        load_airframe(tmp_path / name)
+
+
+def test_info_describes_an_airframe(run):
+    printed = " ".join(run("info", "x500").split())
+    assert "thrust over weight 3.25 known" in printed and "hover throttle 0.555" in printed
+    assert "motor_order=(0, 2, 3, 1)" in printed and "2 rear right clockwise" in printed
+    printed = " ".join(run("info", "quad_x").split())
+    assert "2.50 assumed" in printed and "in the order of PX4's and ArduPilot's quad_x" in printed

@@ -41,7 +41,7 @@ def test_rotors_need_no_scale():
 
 def test_every_set_of_true_figures_is_kept_and_survives_saving():
     truth = load_airframe("x500")
-    for keys in itertools.chain(*(itertools.combinations(typical.FIGURES, count) for count in (1, 2, 8, 9, 10))):
+    for keys in itertools.chain(*(itertools.combinations(typical.FIGURES, count) for count in (1, 2, 9, 10, 11))):
         airframe = partly(truth, keys)
         for key in set(typical.FIGURES) - set(airframe.assumed):
             if key != "motor_lag" or key in keys:
@@ -58,6 +58,14 @@ def test_each_key_sharpens_the_prior():
     priors = np.array([partly(truth, keys[:count]).prior for count in range(len(keys) + 1)])
     assert (np.diff(priors, axis=0) <= 0).all()
     assert (np.diff(priors.sum(axis=1)) < 0).all()
+
+
+def test_a_low_hover_throttle_gives_a_thrust_that_drones_have():
+    racer = Airframe.of_layout(LAYOUTS["quad_x"], hover_throttle=0.13)
+    assert (racer.hover_throttle, racer.thrust_to_weight) == pytest.approx((0.13, typical.MOST_THRUST_TO_WEIGHT))
+    assert "thrust_curve" not in racer.stated()
+    square = Airframe.of_layout(LAYOUTS["quad_x"], hover_throttle=0.2, thrust_curve=[0, 0, 1])
+    assert Airframe.from_table(square.stated()).thrust_to_weight == pytest.approx(25)
 
 
 def test_a_full_file_assumes_nothing_and_has_no_lag_unless_it_says_so(cf2x):

@@ -24,7 +24,6 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-"})
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # a spreadsheet's error, such as #DIV/0!, is a value
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _NUMBER = re.compile(r"\s*[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*")
-_SUMMARY = re.compile(r"\W*(grand |sub-?)?(total[es]?|sum(me|a)?|somme|gesamt|average|avg|mean)\b", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # its line in the file, and its cells
 
@@ -185,15 +184,13 @@ def _read_body(
         numbers, cells = zip(*batch, strict=True)
         lines.extend(numbers)
         by_name = dict(zip(header.names, zip(*cells, strict=False), strict=False))
-        for name, its in by_name.items():
-            if name in columns:
-                columns[name].extend(its)
-            else:
-                _refuse_totals(path, numbers, its)
+        for name, column in columns.items():
+            column.extend(by_name[name])
         for name, kept in texts.items():
             kept.extend(map(str.strip, by_name[name]))
     if not lines:
         raise QuadmimicError(f"{path} has a header and no rows.")
+    _refuse_total(path, (numbers[-1], cells[-1]), header.names, columns)
     return Table(path, header.names, header.separator, np.array(lines), commented, texts, columns)
 
 
@@ -246,12 +243,16 @@ def _uncommented(
         yield line, row
 
 
-def _refuse_totals(path: Path, lines: Sequence[int], cells: Sequence[str]) -> None:
-    if _NUMBER.fullmatch(cells[0]) and _NUMBER.fullmatch(cells[-1]):
-        return  # a long log has too many such cells to search, and a total comes last
-    for line, text in zip(lines, cells, strict=True):
-        if _SUMMARY.match(text):
-            raise _fault(path, line, f"the row {text.strip()!r} looks like a summary of the others. Remove it.")
+def _refuse_total(path: Path, last: Row, names: list[str], columns: Mapping[str, _Column]) -> None:
+    """A spreadsheet's last row may say "Total" or, under a label in any language, hold the sums of those above."""
+    line, cells = last
+    label = next((text.strip() for name, text in zip(names, cells, strict=False) if name not in columns), "")
+    if not label or _NUMBER.fullmatch(label):
+        return
+    filled = [np.asarray(each.values) for each in columns.values() if np.isfinite(each.values[-1])]
+    sums, lasts = [np.nansum(each[:-1]) for each in filled], [each[-1] for each in filled]
+    if "total" in label.lower() or (any(lasts) and len(filled[0]) > 2 and np.allclose(sums, lasts, rtol=1e-3)):
+        raise _fault(path, line, f"the row {label!r} looks like the total of those above. Remove it, or its label.")
 
 
 def _holds_rows(row: list[str], separator: str) -> bool:

@@ -18,7 +18,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
 
     parser = command(commands, "info", info)
-    parser.add_argument("file", help="a dataset, a model, or a shipped model's name")
+    parser.add_argument("file", help="a dataset, a model or an airframe, as a file or a shipped name")
     parser.add_argument("--plot", metavar="FILE", help="draw a dataset's coverage: .png, .svg, .pdf or .jpg")
 
 
@@ -32,7 +32,7 @@ def dataset(options: Namespace) -> None:
 
 
 def info(options: Namespace) -> None:
-    """Describe a model or a dataset."""
+    """Describe a model, a dataset or an airframe."""
     from quadmimic.evaluation import description
 
     if options.plot is not None:

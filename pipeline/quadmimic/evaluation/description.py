@@ -1,4 +1,4 @@
-"""What a model or a dataset holds, in words and tables."""
+"""What a model, a dataset or an airframe holds, in words and tables."""
 
 from collections import Counter
 from pathlib import Path
@@ -14,6 +14,8 @@ from quadmimic.dataset.store import SPLITS, Dataset, load_dataset
 from quadmimic.evaluation.origins import Origin
 from quadmimic.evaluation.tables import Cell, Table, cell
 from quadmimic.paths.signals import FAMILIES
+from quadmimic.physics.airframe import Airframe, is_airframe, load_airframe
+from quadmimic.physics.layouts import LAYOUTS
 from quadmimic.simulation.flight import AXES
 
 
@@ -33,14 +35,57 @@ def _layer_name(layer: object) -> str:
 
 
 def describe(source: str | Path, plot: str | None = None) -> tuple[dict[str, Table], bytes | None]:
-    """The tables for a dataset or a model, and a dataset's coverage plot if `plot` names a format."""
+    """The tables for a dataset, a model or an airframe, and a dataset's coverage plot if `plot` names a format."""
     if kind_of(Path(source)) == "dataset":
         dataset = load_dataset(source)
         return describe_dataset(dataset), coverage_plot(dataset, plot) if plot else None
-    tables = describe_model(load_model(source))
+    tables = describe_airframe(load_airframe(source)) if is_airframe(source) else describe_model(load_model(source))
     if plot:
-        raise QuadmimicError(f"Only a dataset has a coverage plot, and {source} is a model.")
+        raise QuadmimicError(f"Only a dataset has a coverage plot, and {source} is not one.")
     return tables, None
+
+
+def describe_airframe(airframe: Airframe) -> dict[str, Table]:
+    def figure(label: str, text: str, key: str) -> list[str]:
+        return [label, text, "assumed" if key in airframe.assumed else "known"]
+
+    roll, pitch, yaw = airframe.authority
+    falling = f", and {1000 * airframe.falling_lag:.0f} ms falling" if airframe.falling_lag else ""
+    rows = [
+        figure("mass", f"{airframe.mass:.4g} kg", "mass"),
+        figure("longest arm", f"{airframe.arm_length:.3g} m", "arm_length"),
+        figure("hover throttle", f"{airframe.hover_throttle:.3f}", "hover_throttle"),
+        figure("thrust over weight", f"{airframe.thrust_to_weight:.2f}", "hover_throttle"),
+        figure("hover speed", f"{airframe.hover_rpm:,.0f} rpm", "hover_rpm"),
+        figure("authority in roll and pitch", f"{roll:.3g} and {pitch:.3g} rad/s²", "tilt_authority"),
+        figure("authority in yaw", f"{yaw:.3g} rad/s²", "yaw_authority"),
+        figure("motor lag", f"{1000 * airframe.motor_lag:.0f} ms{falling}", "motor_lag"),
+        ["commanded by", "rpm" if airframe.has_rotor_speeds else "throttle, from 0 to 1", ""],
+    ]
+    doubts = {name: np.exp(deviation) for name, deviation in airframe.prior._asdict().items() if deviation}
+    rows += [[f"doubt in {name}", f"a factor of {factor:.2f}", ""] for name, factor in doubts.items()]
+    motors = [
+        [number, *words, f"{x:.4g}, {y:.4g}", spin]
+        for number, (words, (x, y), spin) in enumerate(
+            zip(airframe.layout.in_words(), airframe.rotors, airframe.spins, strict=True), 1
+        )
+    ]
+    header = ["motor", "place", "seen from above", "x, y (m)", "spin"]
+    return {
+        f"Airframe {airframe.name}": _table(["property", "value", "source"], rows, labels=3),
+        f"Motors: {_motor_order(airframe)}": _table(header, motors, labels=3),
+    }
+
+
+def _motor_order(airframe: Airframe) -> str:
+    for name, layout in LAYOUTS.items():
+        if order := layout.order_in(airframe.layout):
+            if order == sorted(order):
+                return f"in the order of PX4's and ArduPilot's {name}"
+            return f"not in the autopilots' order; for their {name}, give Conventions(motor_order={tuple(order)})"
+        if layout._replace(spins=tuple(-spin for spin in layout.spins)).order_in(airframe.layout):
+            return f"placed as the autopilots' {name}, but each spins the other way, which no motor_order mends"
+    return "placed or spun unlike any named layout, so no motor_order makes it one"
 
 
 def describe_model(model: Model) -> dict[str, Table]:

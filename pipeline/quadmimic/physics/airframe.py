@@ -14,15 +14,15 @@ from numpy.typing import ArrayLike
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import TOML, check_output, write_output
-from quadmimic.base.recipes import Settings, locate, option, read_toml, shipped_names, to_comments, to_toml
+from quadmimic.base.recipes import Settings, locate, option, shipped_names, to_comments, to_toml
 from quadmimic.maths import FLOATS, Maths, Number, Rotors, Vector
 from quadmimic.maths.tracing import map_leaves
 from quadmimic.physics import typical
+from quadmimic.physics.airframe_files import SUFFIXES, read_airframe_file
 from quadmimic.physics.layouts import LAYOUTS, Layout, allocation_of
 from quadmimic.physics.typical import GRAVITY as GRAVITY
 from quadmimic.physics.typical import SQUARE_LAW as SQUARE_LAW
 from quadmimic.physics.typical import Prior as Prior
-from quadmimic.physics.urdf import read_urdf
 
 MIN_PHYSICS_RATE = 240  # Hz
 UNSTATED_LAG = 0.03  # s, that any real drone may have on top of its file's
@@ -125,11 +125,17 @@ class Airframe(Settings):
         for key in typical.SHORTHANDS:
             if key not in self.assumed and key not in typical.known_figures(table):
                 table[key] = _rounded(getattr(self, key))
-        always = ("name", "rotors", "spins", "thrust_curve", *typical.FIGURES)
-        required = {key: table[key] for key in always if key in table}
+        unit = self.arm_length if "arm_length" in self.assumed else 1.0
+        rotors = self.rotors if unit == 1 else _rounded(np.divide(self.rotors, unit))
+        required = {"name": self.name, "rotors": rotors, "spins": self.spins}
+        required |= {key: table[key] for key in typical.FIGURES if key in table}
+        usual = typical.usual_curve(table["hover_throttle"]) if "hover_throttle" in table else SQUARE_LAW
+        if not np.allclose(self.thrust_curve, usual):
+            required["thrust_curve"] = self.thrust_curve
         plain = Airframe.from_table(required)
         defaults = plain.as_table()
-        table = required | {key: value for key, value in table.items() if value != defaults.get(key)}
+        others = table.keys() - {"rotors", "thrust_curve"}
+        table = required | {key: value for key, value in table.items() if key in others and value != defaults.get(key)}
         return table if plain.prior == self.prior else table | {"prior": self.prior._asdict()}
 
     def save(self, path: str | Path, notes: Sequence[str] = ()) -> Path:
@@ -161,7 +167,9 @@ class Airframe(Settings):
         if not {"mass", "inertia"} & set(self.assumed):
             table["inertia"] = _rounded(np.divide(self.inertia, [*tilts, 1]))
         table |= {
-            "authority": _rounded(np.multiply(self.authority, [*tilts, yaw])),
+            "tilt_authority": _rounded(self.tilt_authority * tilts),
+            "yaw_authority": _rounded(self.yaw_authority * yaw),
+            "thrust_curve": self.thrust_curve,
             "motor_lag": _rounded(motor_lag),
             "falling_lag": _rounded(falling_lag),
             "prior": dict(zip(Prior._fields, _rounded(prior, 3), strict=True)),
@@ -210,6 +218,14 @@ class Airframe(Settings):
         torques = self.layout.leverage() * self.mass * GRAVITY * (1, 1, twist)
         return tuple((torques / self.inertia).tolist())
 
+    @property
+    def tilt_authority(self) -> tuple[float, ...]:
+        return self.authority[:2]
+
+    @property
+    def yaw_authority(self) -> float:
+        return self.authority[2]
+
     @cached_property
     def hover_rpm(self) -> float:
         return math.sqrt(self.mass * GRAVITY / (len(self.rotors) * self.thrust_coefficient))
@@ -240,7 +256,8 @@ class _FileKeys(Airframe):
     arm_length: float = option(0, "m, from the centre to the farthest rotor", 0.005, 7)
     hover_throttle: float = option(0, "from 0 to 1", 0.01, 0.99)
     hover_rpm: float = option(0, "rpm", 1, 1e6)
-    authority: tuple[float, float, float] = option(0, "rad/s² at which the first rotor stops", 0.01, 1e5)
+    tilt_authority: tuple[float, float] = option(0, "rad/s² in roll and pitch at which a rotor stops", 0.01, 1e5)
+    yaw_authority: float = option(0, "rad/s² at which a rotor stops", 0.001, 1e5)
 
     @classmethod
     def checked(cls, table: Mapping[str, Any]) -> dict[str, Any]:
@@ -321,6 +338,14 @@ def airframe_names() -> list[str]:
     return [*LAYOUTS, *shipped_names(SHIPPED_AIRFRAMES, ".toml")]
 
 
+def is_airframe(source: Any) -> bool:
+    """Whether an argument that might also be a model is meant as an airframe."""
+    if not isinstance(source, str | Path):
+        return isinstance(source, Airframe)
+    is_named = str(source).lower() in airframe_names() and not Path(source).is_file()
+    return is_named or Path(source).suffix.lower() in SUFFIXES
+
+
 def warn_of_assumptions(airframe: Airframe) -> None:
     """For whoever simulates this airframe as if it were the drone."""
     if airframe.assumed:
@@ -347,7 +372,7 @@ def load_airframe(source: Any) -> Airframe:
         path = locate(source, "airframe", SHIPPED_AIRFRAMES, ".toml")
     except QuadmimicError as error:
         raise QuadmimicError(f"{error} Or name a layout: {', '.join(LAYOUTS)}.") from None
-    table = read_urdf(path, GRAVITY) if path.suffix.lower() == ".urdf" else read_toml(path)
+    table = read_airframe_file(path)
     try:
         return Airframe.from_table({"name": path.stem, **table})
     except QuadmimicError as error:

@@ -76,6 +76,15 @@ class Layout(NamedTuple):
             order.append(int(row.argmin()))
         return order
 
+    def in_words(self) -> list[tuple[str, str]]:
+        """Where each rotor lies, and how it turns as seen from above."""
+
+        def side(offset: float, positive: str, negative: str) -> str:
+            return "" if abs(offset) < 0.1 * self.arm_length else positive if offset > 0 else negative
+
+        places = [f"{side(x, 'front', 'rear')} {side(y, 'left', 'right')}".strip() or "centre" for x, y in self.rotors]
+        return list(zip(places, ("clockwise" if spin > 0 else "anticlockwise" for spin in self.spins), strict=True))
+
     def _unit_mixer(self) -> np.ndarray:
         return np.linalg.pinv(allocation_of(self.rotors, self.spins, 1.0))
 
@@ -146,6 +155,12 @@ LAYOUTS = {
     "octo_quad": ARDUPILOT_LAYOUTS[OCTA_QUAD, X],
     "y6": ARDUPILOT_LAYOUTS[Y6, Y6B],
 }
+# By the thousands of SYS_AUTOSTART, and by MAV_TYPE.
+_PX4_AUTOSTARTS = {
+    4: "quad_x", 5: "quad_plus", 6: "hexa_x", 7: "hexa_plus", 8: "octo_x", 9: "octo_plus", 11: "y6", 12: "octo_quad",
+}  # fmt: skip
+_MAV_TYPES = {2: "quad_x", 13: "hexa_x", 14: "octo_x"}
+USUAL_LAYOUTS = {len(LAYOUTS[name].rotors): LAYOUTS[name] for name in _MAV_TYPES.values()}  # by the number of rotors
 
 
 def ardupilot_layout(parameters: Mapping[str, float]) -> Layout | None:
@@ -174,5 +189,18 @@ def px4_layout(parameters: Mapping[str, float]) -> Layout | None:
         return None
     rotors = tuple((round(x, 6), 0 - round(y, 6)) for x, y in zip(forward, right, strict=True))
     spins = tuple(-1 if each > 0 else 1 for each in moment)  # KM is positive for a rotor that turns anticlockwise
-    # Only ratios matter to PX4, so its airframes' positions are often not the drone's.
-    return Layout(rotors, spins, to_scale=False)
+    # Only ratios matter to PX4, and its generic airframes put the rotors on a circle of 0.5 or at ±1.
+    arm = Layout(rotors, spins).arm_length
+    return Layout(rotors, spins, to_scale=arm < 0.99 and abs(arm - 0.5) > 0.01)
+
+
+def px4_mixer_layout(parameters: Mapping[str, float]) -> Layout | None:
+    """The likely layout of PX4 1.13 and older, whose mixer file is named by no parameter.
+
+    SYS_AUTOSTART numbers the airframes by their geometry, and a few of each kind have a mixer of their own.
+    """
+    number = int(parameters.get("SYS_AUTOSTART", 0))
+    name = _PX4_AUTOSTARTS.get(number // 1000) or _MAV_TYPES.get(int(parameters.get("MAV_TYPE", 0)))
+    if name == "quad_x" and parameters.get("MOT_ORDERING") == 1:
+        return ARDUPILOT_LAYOUTS[QUAD, BETAFLIGHT]
+    return LAYOUTS[name] if name else None

@@ -5,7 +5,7 @@ laws that were read off the shipped airframes, from 27 g to 2.3 kg.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,9 @@ from quadmimic.physics.layouts import Layout
 GRAVITY = 9.8  # m/s²
 SQUARE_LAW = (0.0, 0.0, 1.0)  # the thrust curve of a rotor whose speed follows its throttle
 
-THRUST_TO_WEIGHT = 2.5
-AUTHORITY = (150.0, 150.0, 25.0)  # rad/s² in roll, pitch and yaw at the typical size; it falls as 1 / arm
+THRUST_TO_WEIGHT, MOST_THRUST_TO_WEIGHT = 2.5, 12.0
+TILT_AUTHORITY, YAW_AUTHORITY = 150.0, 25.0  # rad/s² at the typical size; both fall as 1 / arm
+AUTHORITY = (TILT_AUTHORITY, TILT_AUTHORITY, YAW_AUTHORITY)
 MOTOR_LAG = 0.045  # s, at any size
 MASS, ARM_LENGTH = 0.8, 0.17  # kg and m
 ARM_EXPONENT = 0.45  # arms grow as this power of the mass
@@ -28,10 +29,11 @@ BODY_RADIUS, BODY_HEIGHT, ROTOR_RADIUS = 1.4, 0.5, 0.5  # over the arm
 AGREEMENT = 0.05  # by which a figure may differ from what the other keys make it
 
 FULL_FILE = {"mass", "inertia", "thrust_coefficient", "torque_coefficient", "max_rpm"}
-SHORTHANDS = ("arm_length", "hover_throttle", "hover_rpm", "authority")  # keys that stand in for some of those
+# The keys that may stand in for some of those.
+SHORTHANDS = ("arm_length", "hover_throttle", "hover_rpm", "tilt_authority", "yaw_authority")
 FIGURES = (
-    "mass", "arm_length", "inertia", "authority", "hover_throttle", "hover_rpm", "max_rpm", "thrust_coefficient",
-    "torque_coefficient", "motor_lag",
+    "mass", "arm_length", "inertia", "tilt_authority", "yaw_authority", "hover_throttle", "hover_rpm", "max_rpm",
+    "thrust_coefficient", "torque_coefficient", "motor_lag",
 )  # fmt: skip
 # Any one figure of each group follows from the others.
 RELATED = (("mass", "thrust_coefficient", "hover_rpm"), ("hover_rpm", "max_rpm", "hover_throttle"))
@@ -64,13 +66,16 @@ def completed(given: Mapping[str, Any]) -> dict[str, Any]:
         lag = 0.0 if "motor_lag" in known else MOTOR_LAG
         return {"motor_lag": lag, "assumed": _assumed(known), **given, "prior": prior}
 
+    if "hover_throttle" in given and "hover_throttle" not in known_figures(given.keys() - {"hover_throttle"}):
+        given = {"thrust_curve": usual_curve(given["hover_throttle"]), **given}
     mass, arm = _size(given, layout)
     if not math.isclose(arm, layout.arm_length):
         layout = layout._replace(rotors=tuple(map(tuple, (np.array(layout.rotors) * arm / layout.arm_length).tolist())))
     torques = layout.leverage() * mass * GRAVITY  # N·m, and N for yaw
-    roll, pitch, yaw = given.get("authority", np.multiply(AUTHORITY, ARM_LENGTH / arm))
+    roll, pitch = _tilt_authority(given, arm)
     tilt_inertia = torques[0] / roll, torques[1] / pitch
     inertia = given.get("inertia", (*tilt_inertia, FLATNESS * sum(tilt_inertia)))
+    yaw = given.get("yaw_authority", np.mean(torques[:2] / inertia[:2]) * YAW_AUTHORITY / TILT_AUTHORITY)
     twist = yaw * inertia[2] / torques[2]  # m, a rotor's torque over its thrust
 
     rotor_weight = mass * GRAVITY / len(layout.rotors)  # N
@@ -83,8 +88,8 @@ def completed(given: Mapping[str, Any]) -> dict[str, Any]:
     else:
         hover_rpm = HOVER_RPM * math.sqrt(ARM_LENGTH / arm)
     thrust_coefficient = rotor_weight / hover_rpm**2
-    if given.keys() >= {"authority", "torque_coefficient"}:
-        inertia = (*tilt_inertia, torques[2] * given["torque_coefficient"] / thrust_coefficient / yaw)
+    if given.keys() >= {"yaw_authority", "torque_coefficient"}:
+        inertia = (*inertia[:2], torques[2] * given["torque_coefficient"] / thrust_coefficient / yaw)
     typical = {
         "mass": mass,
         "inertia": inertia,
@@ -111,13 +116,23 @@ def thrust_share(curve: tuple[Number, ...], throttle: Number) -> Number:
     return (idle + slope * throttle + bend * throttle**2) / (idle + slope + bend)
 
 
+def usual_curve(hover_throttle: float) -> tuple[float, float, float]:
+    """The square law, unless that would give more thrust than any drone has.
+
+    A drone that hovers at so low a throttle has rotors that already spin at none, so its thrust goes as (u + idle)².
+    """
+    top_speed = math.sqrt(MOST_THRUST_TO_WEIGHT)  # over the hovering one
+    idle = max(0.0, (1 - top_speed * hover_throttle) / (top_speed - 1))
+    return idle**2, 2 * idle, 1.0
+
+
 def check_curve(curve: tuple[float, ...]) -> None:
     idle, slope, bend = curve
     if not (slope + 2 * bend > 0 and slope + bend > 0 and idle + slope + bend > 0):
         raise QuadmimicError(f"thrust_curve must rise to its greatest thrust at full throttle: {curve}.")
 
 
-def known_figures(given: Mapping[str, Any]) -> set[str]:
+def known_figures(given: Iterable[str]) -> set[str]:
     """The figures that are given, or that follow from those."""
     known = set(given)
     for group in (*RELATED, *RELATED):
@@ -125,8 +140,10 @@ def known_figures(given: Mapping[str, Any]) -> set[str]:
             known.update(group)
     if "inertia" in known:  # it means nothing unless the rotors are in metres
         known.add("arm_length")
-    if known >= {"mass", "inertia", "thrust_coefficient"} and known & {"torque_coefficient", "authority"}:
-        known |= {"torque_coefficient", "authority"}
+    if known >= {"mass", "inertia"}:
+        known.add("tilt_authority")
+        if "thrust_coefficient" in known and known & {"torque_coefficient", "yaw_authority"}:
+            known |= {"torque_coefficient", "yaw_authority"}
     return known
 
 
@@ -140,11 +157,8 @@ def _prior(known: set[str]) -> Prior:
         prior = prior._replace(thrust=0.0 if "hover_rpm" in known else HOVER_THROTTLE_DOUBT)
     elif "hover_rpm" in known:
         prior = prior._replace(thrust=HOVER_RPM_DOUBT)
-    if known >= {"mass", "inertia"}:
-        prior = prior._replace(tilt=0.0)
-    if "authority" in known:
-        prior = prior._replace(tilt=0.0, yaw=0.0)
-    return prior._replace(lag=0.0) if "motor_lag" in known else prior
+    certain = {"tilt": "tilt_authority", "yaw": "yaw_authority", "lag": "motor_lag"}
+    return prior._replace(**{doubt: 0.0 for doubt, figure in certain.items() if figure in known})
 
 
 def _size(given: Mapping[str, Any], layout: Layout) -> tuple[float, float]:
@@ -155,11 +169,15 @@ def _size(given: Mapping[str, Any], layout: Layout) -> tuple[float, float]:
     elif "thrust_coefficient" in given and given.keys() & {"hover_rpm", "max_rpm"}:
         mass = len(layout.rotors) * given["thrust_coefficient"] * _hover_rpm(given) ** 2 / GRAVITY
     elif "inertia" in given:
-        authority = given.get("authority", np.multiply(AUTHORITY, ARM_LENGTH / arm))
-        mass = given["inertia"][0] * authority[0] / (GRAVITY * layout.leverage()[0] * arm / layout.arm_length)
+        roll, _ = _tilt_authority(given, arm)
+        mass = given["inertia"][0] * roll / (GRAVITY * layout.leverage()[0] * arm / layout.arm_length)
     else:
         mass = MASS * ((arm or ARM_LENGTH) / ARM_LENGTH) ** (1 / ARM_EXPONENT)
     return mass, arm or ARM_LENGTH * (mass / MASS) ** ARM_EXPONENT
+
+
+def _tilt_authority(given: Mapping[str, Any], arm: float) -> tuple[float, float]:
+    return given.get("tilt_authority", (TILT_AUTHORITY * ARM_LENGTH / arm,) * 2)
 
 
 def _hover_rpm(given: Mapping[str, Any]) -> float:

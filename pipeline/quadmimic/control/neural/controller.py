@@ -14,7 +14,7 @@ from quadmimic.control.interface import Controller, checked_output, load_airfram
 from quadmimic.control.law import Accelerated, AtRate, Law
 from quadmimic.control.neural.model import Design, DirectDesign, Model, load_model
 from quadmimic.control.neural.policy import DirectPolicy
-from quadmimic.physics.airframe import GRAVITY, Airframe, AnyAirframe, airframe_names
+from quadmimic.physics.airframe import GRAVITY, Airframe, AnyAirframe, is_airframe
 
 
 class NNControl(Controller):
@@ -37,7 +37,7 @@ class NNControl(Controller):
     ) -> None:
         if isinstance(model, Enum):  # upstream's constructors take their `DroneModel` first
             model, drone_model = "universal", model
-        if _is_an_airframe(model):
+        if is_airframe(model):
             raise QuadmimicError("The first argument of NNControl is a model. Give an airframe as airframe=.")
         self.model = model if isinstance(model, Model) else load_model(model)
         if self.model.failed and not allow_failed:
@@ -65,13 +65,6 @@ class NNControl(Controller):
 
     def for_airframe(self, airframe: AnyAirframe) -> NNControl | None:
         return NNControl(self.model, airframe=airframe, output=self.output) if self.model.design.any_airframe else None
-
-
-def _is_an_airframe(source: Any) -> bool:
-    if not isinstance(source, str | Path):
-        return isinstance(source, Airframe)
-    is_shipped = str(source).lower() in airframe_names() and not Path(source).is_file()
-    return is_shipped or Path(source).suffix.lower() in (".toml", ".urdf")
 
 
 def _airframe_for(design: Design, source: Any) -> AnyAirframe:
