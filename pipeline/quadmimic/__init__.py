@@ -10,6 +10,7 @@ from quadmimic.control.neural.controller import NNControl
 from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.identification.simulator.check import check_simulator
 from quadmimic.paths.limits import Limits
+from quadmimic.paths.route import Route
 from quadmimic.physics.state import MotorCommands, Reference, RotorSpeeds, State, ThrustAndRates
 
 # These are imported on first use, so that flying needs NumPy and h5py alone.
@@ -22,8 +23,8 @@ _HOMES = {
 }
 __all__ = [
     "Conventions", "DSLPIDControl", "GeometricControl", "Limits", "MotorCommands", "NNControl", "QuadmimicError",
-    "Reference", "RotorSpeeds", "State", "ThrustAndRates", "check_simulator", "collect", "evaluate", "finetune",
-    "train", "tune",
+    "Reference", "RotorSpeeds", "Route", "State", "ThrustAndRates", "check_simulator", "collect", "evaluate",
+    "finetune", "train", "tune",
 ]  # fmt: skip
 
 

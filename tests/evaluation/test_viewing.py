@@ -22,21 +22,21 @@ def said(tmp_path):
 
 def test_the_path_alone_is_scored_with_its_yaw(said):
     text = said("robust", "t,x,y,z,yaw,note\n0,0,0,1,0,a\n4,1,0,1,4,b\n")
-    assert re.match(r"Columns not used: note.\nFlew 4.0 s: RMSE 0\.0\d+ m.*\nThen held .* 2.0 s", text)
+    assert re.match(r"Columns not used: note.\nFlew 4.0 s: RMSE 0\.0\d+ m.*\nGreatest .*\nThen held .* 2.0 s", text)
     assert float(re.search(r"yaw RMSE ([\d.]+)°", text)[1]) < 3
 
 
 def test_a_path_that_ends_at_speed_is_not_made_to_stop_dead(said):
     times = np.arange(0, 6.01, 0.1)
     text = "t,x,y,z\n" + "".join(f"{t},{0.5 * t**2},0,0.5\n" for t in times)
-    assert re.fullmatch(r"Flew 6.0 s: .*", said("dslpid_240", text))
+    assert re.fullmatch(r"Flew 6.0 s: .*\nGreatest speed [56]\.\d\d m/s.*", said("dslpid_240", text))
 
 
 @pytest.mark.parametrize(
     ("rows", "hint"),
     [
-        ("0,0,0,1\n1,0,0,1\n1.01,5,0,1\n4,5,0,1\n", "jumps by"),
-        ("0,0,0,1\n3,30,0,1\n", "starts at 10.0 m/s"),
+        ("".join(f"{t / 50},{5 * (t > 50)},0,1\n" for t in range(200)), "jumps by"),
+        ("".join(f"{t / 10},{t},0,1\n" for t in range(31)), "starts at 10.0 m/s"),
         ("".join(f"{t / 10},{np.cos(0.6 * t) - 1},0,1\n" for t in range(40)), "g of thrust"),
     ],
     ids=["jump", "flying start", "thrust"],

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from quadmimic import QuadmimicError
+from quadmimic import Limits, QuadmimicError
 from quadmimic.paths import NAMES, POLYNOMIAL_COLUMNS, load_trajectory, plan_trajectory, signals
+from quadmimic.paths.timed_path import Routing
 from quadmimic.physics.state import Reference
 
 RATE = 48
@@ -44,8 +45,10 @@ def read(plan):
     return read
 
 
-def test_far_waypoints_are_joined_by_lines(plan):
-    assert_allclose(plan(CLEAN).targets[36], [0.375, 0, 1, 0.125, 0.5, 0, 0, 0, 0, 1 / 6] + [0] * 6)
+def test_timed_waypoints_are_reached_on_time(plan):
+    targets = plan(CLEAN).targets
+    assert_allclose(targets[[0, 72, 144], :4], ROWS[:, 1:], atol=1e-9)
+    assert_allclose(targets[[0, 144], 4:], 0, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +97,12 @@ def test_three_columns_with_no_header_are_x_y_and_z(plan, text):
         ("0,0,0,1\n1,1,0,1\n", "no header, and its 4 columns could mean several things"),
         (",0,1\n1,0,1\n", "line 1: x is empty"),
         ("0,O,1\n1,0,1\n", "line 1: y is 'O'"),
-        ("lat,lon,h\n47,8,1\n47.1,8,1\n", "no header line that names a column we know"),
+        ("a,b,h\n47,8,1\n47.1,8,1\n", "no header line that names a column we know"),
+        ("lat,lon,alt\n147,8,1\n147.001,8,1\n", "line 2: this is not a latitude"),
+        ("x,y,z\n10.0000,20.0000,5\n10.0001,20.0000,5\n10.0001,20.0001,5\n", "look like degrees"),
+        ("-35.3632,149.1652,20\n-35.3601,149.1679,20\n", "look like degrees"),
+        ("0 0 0 1 0 0 0 0\n2 1 0 1 0.5 0 0 0\n", "line 1: qx, qy, qz and qw have a norm of 0"),
+        (csv(HEADER, [[t / 1e4, t / 1e4, 0, 1, 0] for t in range(9)]), "not 0.0008"),
         ('x,y,z\n"1,250",0,1\n', "decimal or a thousands mark"),
         (labelled('"start', "a", "b"), 'line 2: a " opens here'),
         (labelled('"start', 'middle"', "b"), 'line 2: a " opens here'),
@@ -154,15 +162,45 @@ def test_one_of_several_drones_is_chosen(read):
         (np.linspace(0, 89.5, 100), math.radians(89.5)),
     ],
 )
-def test_yaw_turns_as_written_unless_it_is_plainly_wrapped(read, written, final):
+def test_yaw_turns_as_written_unless_it_is_plainly_wrapped(plan, written, final):
     times = np.linspace(0, 8, len(written))
-    yaw = read(csv(HEADER, [[t, 0, 0, 1, yaw] for t, yaw in zip(times, written, strict=True)])).yaw
+    yaw = plan(csv(HEADER, [[t, 0, 0, 1, yaw] for t, yaw in zip(times, written, strict=True)])).targets[:, 3]
     assert yaw[-1] == pytest.approx(final)
     assert np.abs(np.diff(yaw)).max() < 0.1
 
 
 def test_a_turn_on_the_spot_is_given_time(read):
-    assert read("x,y,z,yaw\n0,0,1,0\n0,0,1,3\n").yaw_rate == pytest.approx(math.pi / 2)
+    assert read("x,y,z,yaw\n0,0,1,0\n0,0,1,3\n").yaw_rate.max() == pytest.approx(math.pi / 2, rel=0.15)
+
+
+@pytest.mark.parametrize("header", ["# timestamp tx ty tz qx qy qz qw\n", "# ground truth\n", ""])
+def test_a_tum_trajectory_gives_its_times_and_its_heading(plan, header):
+    planned = plan(header + "100 0 0 1 0 0 0 1\n102 1 0 1 0 0 0 1\n104 1 1 1 0 0 0.7071 0.7071\n")
+    assert (planned.scored_steps, planned.notes) == (4 * RATE + 1, ())
+    assert_allclose(planned.targets[[2 * RATE, 4 * RATE], :4], [[1, 0, 1, 0], [1, 1, 1, math.pi / 2]], atol=1e-9)
+
+
+def test_latitude_and_longitude_are_flown_in_metres(plan):
+    targets = plan("Latitude,Longitude,Alt (m)\n10,20,5\n10.0001,20,5\n10.0001,20.0001,5\n").targets
+    assert_allclose(targets[-1, :3], [10.964, 11.061, 5], atol=1e-3)  # from tables of a degree's length at 10°
+
+
+def test_a_path_too_small_to_take_any_time_is_scored_as_a_hover(plan):
+    assert plan("x,y,z\n0,0,1\n0.00001,0,1\n").scored_steps >= 2 * RATE
+
+
+def test_close_points_with_hard_corners_are_a_route(read):
+    times = np.arange(61) / 10
+    found = read(csv("t,x,y,z", np.column_stack([times, 2 * times.clip(0, 3), 2 * (times - 3).clip(0), 1 + 0 * times])))
+    assert np.linalg.norm(np.diff(found.velocity), axis=0).max() * RATE < 4.4
+
+
+@pytest.mark.parametrize("name", ["lemniscate", "step"])
+def test_a_path_that_exceeds_a_limit_is_slowed_and_another_is_not(name):
+    slowed = plan_trajectory(name, RATE, routing=Routing(Limits(speed=0.3)))
+    assert np.linalg.norm(np.diff(slowed.targets[:, :3], axis=0), axis=1).max() * RATE < 0.3
+    assert "within the limits" in slowed.notes[0]
+    assert_allclose(plan_trajectory(name, RATE, routing=Routing(Limits(speed=99))).targets, load_trajectory(name, RATE))
 
 
 def circle(times):
@@ -208,11 +246,13 @@ def test_a_sampled_jump_or_corner_does_not_ring(read, rate):
 
 
 def test_only_a_slow_end_is_held_and_the_hold_is_not_scored(plan):
-    slow, fast = (plan(f"t[s],x,y,z\n0,0,0,1\n10,{end},0,1\n") for end in (1, 30))
+    slow, fast = (plan(csv("t[s],x,y,z", np.linspace([0, 0, 0, 1], [10, end, 0, 1], 101))) for end in (1, 30))
     assert (slow.scored_steps, len(slow.targets)) == (10 * RATE + 1, 12 * RATE)
     assert_allclose(slow.targets[-1], [1, 0, 1] + [0] * 13)
     assert fast.scored_steps == len(fast.targets) == 10 * RATE + 1
-    assert len(plan("t,x,y,z\n0,0,0,1\n0.9,0,0,1\n1,1,0,1\n").targets) == 3 * RATE  # a jump is no run-up
+    assert (
+        len(plan(csv("t,x,y,z", [[t / 10, t == 10, 0, 1] for t in range(11)])).targets) == 3 * RATE
+    )  # a jump is no run-up
 
 
 def polynomials(**terms):

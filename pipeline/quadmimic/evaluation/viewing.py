@@ -1,6 +1,7 @@
 """One flight along a path, and what to say of it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from quadmimic.evaluation import metrics
 from quadmimic.evaluation.lineup import make_rigs, misfits
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.paths import Trajectory, plan_trajectory
+from quadmimic.paths.route import DEFAULT_DRAG
+from quadmimic.paths.timed_path import Routing
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.state import Reference
@@ -28,11 +31,13 @@ def fly_along(
     gui: bool = False,
     drone: str | None = None,
     say: Callable[[str], object] = lambda _: None,
+    routing: Routing | None = None,
     **rig_options: Any,
 ) -> FlightRecord:
     """One flight in PyBullet, from rest at the first target. `say` gets the notices, and then how it went."""
     ((name, rig),) = make_rigs(controller, **rig_options).items()
-    trajectory = plan_trajectory(path, rig.rate, seconds, seed, drone)
+    routing = replace(routing or Routing(), drag=max(DEFAULT_DRAG, *rig.airframe.linear_drag))
+    trajectory = plan_trajectory(path, rig.rate, seconds, seed, drone, routing)
     for note in (*misfits(name, rig), *trajectory.notes):
         say(note)
     targets = trajectory.targets[..., None]
@@ -49,13 +54,18 @@ def failed(flight: FlightRecord) -> bool:
 
 def _scores(flight: FlightRecord, steps: int) -> str:
     path = flight.only(0, steps)
+    # A drone that stands on the floor is as near to a target there as it can be.
+    reachable = flight.targets[:, :3, 0].clip(min=(-np.inf, -np.inf, flight.airframe.body_height / 2))
+    distance = np.linalg.norm(reachable - flight.states[:, :3, 0], axis=1)
     text = (
-        f"Flew {steps / flight.rate:.1f} s: RMSE {metrics.rms(path.distance):.4f} m, largest error "
-        f"{path.distance.max():.4f} m, yaw RMSE {np.degrees(metrics.rms(path.errors[:, 3])):.2f}°, "
-        f"Q {metrics.effort(path.commands, flight.airframe.hover_rpm):.0f} rpm."
+        f"Flew {steps / flight.rate:.1f} s: RMSE {metrics.rms(distance[:steps]):.4f} m, largest error "
+        f"{distance[:steps].max():.4f} m, yaw RMSE {np.degrees(metrics.rms(path.errors[:, 3])):.2f}°, "
+        f"Q {metrics.effort(path.commands, flight.airframe.hover_rpm):.0f} rpm.\n"
+        f"Greatest speed {np.linalg.norm(flight.state.velocity, axis=0).max():.2f} m/s, "
+        f"greatest tilt {flight.tilt.max():.1f}°."
     )
     if (held := (len(flight.states) - steps) / flight.rate) > 0.05:
-        text += f"\nThen held the last point for {held:.1f} s, unscored, and ended {flight.distance[-1, 0]:.4f} m away."
+        text += f"\nThen held the last point for {held:.1f} s, unscored, and ended {distance[-1]:.4f} m away."
     return text
 
 

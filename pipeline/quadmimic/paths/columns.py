@@ -29,10 +29,11 @@ TIMES = _units(
     ("ns nsec nanoseconds", 1e-9), ("min minutes", 60.0),
 )  # fmt: skip
 ANGLES = _units(("rad radian radians", 1.0), ("deg degree degrees", DEGREE))
+_DEGREES = _units(("deg degree degrees", 1.0))
 _ROLE = "(?:target|ref|reference|des|desired|cmd|goal|setpoint|sp|wp|waypoint|pose|stateestimate)?"
 _YAW = "(?:yaw|heading|psi|hdg)"
 _MOTIONS = {
-    "": ("(?:|p|pos|position|coord|coordinate)", LENGTHS),
+    "": ("(?:|p|t|pos|position|coord|coordinate)", LENGTHS),
     "v": ("(?:v|vel|velocity|vlin|linvel)", _per_second(LENGTHS) | {"kmh": 1 / 3.6}),
     "a": ("(?:a|acc|accel|acceleration|alin|linacc)", _per_second(LENGTHS, "2")),
     "j": ("(?:j|jerk|jlin)", _per_second(LENGTHS, "3")),
@@ -44,6 +45,9 @@ _QUANTITIES = {
         for prefix, (words, units) in _MOTIONS.items()
         for axis in "xyz"
     },
+    **{f"q{axis}": (f"(?:q|quat|quaternion|orientation){axis}", {}) for axis in "xyzw"},
+    "lat": ("lat|latitude", _DEGREES),
+    "lon": ("lon|lng|long|longitude", _DEGREES),
     "yaw": (f"{_YAW}(?:angle)?", ANGLES),
     "yaw_rate": (f"{_YAW}(?:rate|dot)", _per_second(ANGLES)),
 }
@@ -51,7 +55,8 @@ _PATTERNS = {
     quantity: re.compile(f"{_ROLE}(?:{stem}){_ROLE}(?:in)??(?P<unit>{'|'.join(units)})?")
     for quantity, (stem, units) in _QUANTITIES.items()
 }
-_TOO_IMPORTANT_TO_PASS_OVER = {"t": re.compile(r"t[\W_]|.*time"), "yaw": re.compile(f".*{_YAW}(?!.*(rate|dot))")}
+# A column that looks like one of these and is not understood is refused, as to leave it out would change the path.
+_LOOKALIKES = {"t": re.compile(r"t[\W_]|.*time"), "yaw": re.compile(f".*{_YAW}(?!.*(rate|dot))")}
 
 
 class Meaning(NamedTuple):
@@ -85,6 +90,8 @@ def find_columns(table: Table) -> dict[str, Column]:
             candidates.setdefault(meant.quantity, []).append(Column(name, meant.factor))
     found = {}
     for quantity, its in candidates.items():
+        if quantity in ("lat", "lon") and "x" in candidates:
+            continue  # a log may hold both, and its metres are used
         chosen, *rivals = [each for each in its if re.split(r"\W", each.name)[0] == quantity] or its
         if rivals:
             raise QuadmimicError(
@@ -94,9 +101,10 @@ def find_columns(table: Table) -> dict[str, Column]:
             units = ", ".join({factor: unit for unit, factor in reversed(_QUANTITIES[quantity][1].items())}.values())
             raise QuadmimicError(f"{table.path}: the unit of {chosen.name!r} is not one that we know: {units}.")
         found[quantity] = chosen
-    if missing := [axis for axis in "xyz" if axis not in found]:
+    geographic = "x" not in found and "y" not in found and ("lat" in found or "lon" in found)
+    if missing := [axis for axis in (("lat", "lon", "z") if geographic else "xyz") if axis not in found]:
         raise QuadmimicError(f"{table.path} lacks these columns of a waypoint file: {', '.join(missing)}.")
-    for quantity, pattern in _TOO_IMPORTANT_TO_PASS_OVER.items():
+    for quantity, pattern in _LOOKALIKES.items():
         if quantity not in found and (odd := next(filter(pattern.match, table.names), None)):
             raise QuadmimicError(
                 f"{table.path} has a column {odd!r}, whose meaning is not plain. "

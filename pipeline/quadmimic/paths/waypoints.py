@@ -6,13 +6,21 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.tables import Table
+from quadmimic.maths import ARRAYS
 from quadmimic.paths import curves, headings
 from quadmimic.paths.columns import find_columns
-from quadmimic.paths.route import FLOOR_MARGIN, UNDER_THE_FLOOR, Route
+from quadmimic.paths.geography import MAX_RANGE, Place
+from quadmimic.paths.route import DEFAULT_SPEED, FLOOR_MARGIN
+from quadmimic.paths.timed_path import UNDER_THE_FLOOR, Routing, TimedPath, lift_clear, unused_columns
+from quadmimic.physics.rotations import frame, heading
 
-WAYPOINT_SPEED, WAYPOINT_TURN_RATE = 0.5, math.pi / 2  # m/s and rad/s, between waypoints that have no times
+QUATERNION = ("qx", "qy", "qz", "qw")
+TUM_COLUMNS = ("timestamp", "tx", "ty", "tz", *QUATERNION)
 DRONE_COLUMNS = ("id", "drone", "drone_id", "drone id", "cf", "cf_id", "uav", "uav_id", "agent", "robot", "vehicle")
 FASTEST, FAR = 50.0, 100.0  # m/s on average, and m; past these, lengths with no unit may not be metres
+# x and y look like degrees where they span less than this, which is 11 km, this far from 0, and this share of that.
+DEGREES_SPAN, DEGREES_OFFSET, DEGREES_SHARE = 0.1, 3.0, 0.005
+UNIT_NORM = 0.05  # by which a quaternion's norm may miss 1
 MISMATCH = 0.3  # of a derivative's column against the change of what it derives from
 DECIMALS = 9  # to which a repeated row agrees
 
@@ -64,32 +72,49 @@ class _Points:
         self.rows = self.rows[kept]
 
 
-def read_waypoints(table: Table, drone: str | None = None) -> Route:
+def read_waypoints(table: Table, drone: str | None, routing: Routing) -> TimedPath:
+    """Samples of a trajectory are followed as they are given. Any other points are the waypoints of a route."""
     points = _Points(table, drone)
-    timed, length = "t" in points.columns, _length_factor(points)
-    points.drop_repeats(points.read(*(name for name in ("t", "x", "y", "z", "yaw") if name in points.columns)))
-    position = points.read(*"xyz", factor=length or 1.0)
+    timed, geographic = "t" in points.columns, "x" not in points.columns
+    length = points.columns["z"].factor or 1.0 if geographic else _length_factor(points)
+    pose = ("t", "x", "y", "lat", "lon", "z", *(("yaw",) if "yaw" in points.columns else QUATERNION))
+    points.drop_repeats(points.read(*(name for name in pose if name in points.columns)))
+    position, origin = (
+        _geographic(points, routing.home) if geographic else (points.read(*"xyz", factor=length or 1.0), None)
+    )
     legs = np.linalg.norm(np.diff(position, axis=0), axis=1)
-    gaps = _gaps(points) if timed else np.where(legs > 0, legs / WAYPOINT_SPEED, np.inf)
+    gaps = _gaps(points) if timed else np.where(legs > 0, legs / DEFAULT_SPEED, np.inf)
     yaw, angle = _yaw(points, gaps)
-    if not timed:
-        gaps = np.maximum(legs / WAYPOINT_SPEED, np.abs(np.diff(yaw[:, 0])) / WAYPOINT_TURN_RATE).clip(min=1e-6)
-    knots = np.append(0.0, np.cumsum(gaps))
-    if not (np.isfinite(knots[-1]) and (np.diff(knots) > 0).all()):
+    knots = np.append(0.0, np.cumsum(gaps if timed else legs / DEFAULT_SPEED))
+    if not np.isfinite(knots[-1]) or (timed and (np.diff(knots) <= 0).any()):
         raise QuadmimicError(f"{table.path} holds numbers too large to be a path.")
     if length is None:
         _check_metres(points, position, legs.sum() / max(knots[-1], 1.0))
+    position[:, 2] += _lift(points, position[:, 2])
 
-    if timed:
-        derivatives = [[prefix + axis for axis in "xyz"] for prefix in "vaj"]
-        moving = curves.with_given_derivatives(knots, _agreeing(points, gaps, position, derivatives, length or 1.0))
+    derivatives = [[prefix + axis for axis in "xyz"] for prefix in "vaj"] if timed else []
+    given = _agreeing(points, gaps, position, derivatives, length or 1.0)
+    if timed and (len(given) > 1 or curves.are_samples(knots, position)):
+        moving = curves.with_given_derivatives(knots, given)
         turning = curves.with_given_derivatives(knots, _agreeing(points, gaps, yaw, [["yaw_rate"]], angle))
+        path = TimedPath(lambda times: np.concatenate([moving(times), turning(times)], axis=2), knots[-1], points.notes)
     else:
-        moving, turning = (curves.through(knots, each, timed=False) for each in (position, yaw))
-    route = Route(lambda times: np.concatenate([moving(times), turning(times)], axis=2), knots[-1], points.notes)
-    route.note_unused([name for name in table.names if name not in points.used])
-    _clear_the_floor(route, points, position[:, 2])
-    return route
+        path = routing.path(position, points.notes, times=knots if timed else None, yaw=yaw[:, 0])
+    path.notes += unused_columns([name for name in table.names if name not in points.used])
+    path.origin = origin
+    return path
+
+
+def _geographic(points: _Points, home: Place | None) -> tuple[np.ndarray, Place]:
+    """[rows, 3] in metres, and their origin: `home`, or else the ground under the first row."""
+    latitude, longitude, height = points.read("lat", "lon", "z").T
+    origin = home or Place(float(latitude[0]), float(longitude[0]), math.nan)
+    offsets = origin.offsets(latitude, longitude)
+    if (strays := np.isnan(offsets[:, 0])).any():
+        message = f"this is not a latitude and a longitude in degrees, within {MAX_RANGE / 1000:g} km of the start."
+        raise points.table.fault(points.rows[strays.argmax()], message)
+    points.notes.append(f"{points.columns['z'].name} is flown as the height above the ground.")
+    return np.column_stack([offsets, height]), origin
 
 
 def _length_factor(points: _Points) -> float | None:
@@ -102,6 +127,13 @@ def _length_factor(points: _Points) -> float | None:
 
 
 def _check_metres(points: _Points, position: np.ndarray, speed: float) -> None:
+    span, offset = np.ptp(position[:, :2], axis=0).max(), np.abs(position[:, :2]).max()
+    is_tum = points.columns["x"].name == "tx"  # whose lengths are metres by definition
+    if 0 < span < min(DEGREES_SPAN, DEGREES_SHARE * offset) and DEGREES_OFFSET < offset <= 360 and not is_tum:
+        raise QuadmimicError(
+            f"{points.table.path}: x and y change by only {span:.2g}, so they look like degrees. If they are, name "
+            "the columns lat, lon and alt, in their order. If they are metres, name them x[m], y[m] and z[m]."
+        )
     remedy = "If its lengths are not metres, name the unit, as in x[mm]."
     if speed > FASTEST:
         raise QuadmimicError(f"{points.table.path} moves at {speed:,.0f} m/s. {remedy}")
@@ -120,6 +152,16 @@ def _gaps(points: _Points) -> np.ndarray:
 
 def _yaw(points: _Points, gaps: np.ndarray) -> tuple[np.ndarray, float]:
     """[rows, 1] in radians, and the factor that took it there."""
+    if "yaw" not in points.columns and set(QUATERNION) <= points.columns.keys():
+        quaternions = points.read(*QUATERNION)
+        norms = np.linalg.norm(quaternions, axis=1)
+        if (odd := np.abs(norms - 1) > UNIT_NORM).any():
+            raise points.table.fault(
+                points.rows[odd.argmax()], f"qx, qy, qz and qw have a norm of {norms[odd][0]:.3g}, not 1. "
+                f"Eight columns with no header are read as TUM's: {' '.join(TUM_COLUMNS)}.",
+            )  # fmt: skip
+        x, y, z, w = quaternions.T / norms
+        return np.unwrap(heading(ARRAYS, frame((x, y, z, w))))[:, None], 1.0
     if "yaw" not in points.columns:
         return np.zeros((len(points.rows), 1)), 1.0
     name, factor = points.columns["yaw"]
@@ -156,7 +198,8 @@ def _agreeing(
     return given
 
 
-def _clear_the_floor(route: Route, points: _Points, heights: np.ndarray) -> None:
+def _lift(points: _Points, heights: np.ndarray) -> float:
+    """The height to add, for a path that is drawn about a hover. Any other path under the floor is refused."""
     under = heights < -FLOOR_MARGIN
     if under.any() and heights.max() < FLOOR_MARGIN:
         raise QuadmimicError(f"{points.table.path} {UNDER_THE_FLOOR}")
@@ -165,5 +208,4 @@ def _clear_the_floor(route: Route, points: _Points, heights: np.ndarray) -> None
         raise points.table.fault(
             points.rows[row], f"z is {heights[row]:g} m, which is under the floor. Raise the path."
         )
-    if under.any() or heights.max() < FLOOR_MARGIN:
-        route.lift_clear(heights.min())
+    return lift_clear(heights.min(), points.notes) if under.any() or heights.max() < FLOOR_MARGIN else 0.0
