@@ -24,7 +24,8 @@ $(READY): requirements.lock pyproject.toml .python-version | $(filter .tools/%,$
 	@$(UV) venv --quiet --clear $(if $(PYTHON),--python $(PYTHON)) .venv || { \
 	  echo "quadmimic needs Python $$(cat .python-version). Install it, or name it: make PYTHON=/path/to/python" >&2; exit 1; }
 	@# pybullet has no wheel for this Python. uv keeps the one that it compiles, for every clone on the machine.
-	@$(INSTALL) --no-build $$(grep ^pybullet== requirements.lock) 2>/dev/null || { \
+	@# With no compiler to call, this succeeds only if uv has it already.
+	@CC=false CXX=false $(INSTALL) $$(grep ^pybullet== requirements.lock) 2>/dev/null || { \
 	  command -v $(firstword $(CXX)) >/dev/null || { \
 	    echo "pybullet must be compiled, and there is no C++ compiler. Install g++ or clang++." >&2; exit 1; }; \
 	  echo "Compiling pybullet, once on this machine. It takes about six minutes."; }

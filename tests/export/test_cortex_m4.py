@@ -48,10 +48,12 @@ def test_universal_fits_the_crazyflie_and_passes_its_self_test(glued, tmp_path):
     gcc(tmp_path, *includes, step, glue, "-c", "-fstack-usage")
     # With the parts of libm that it calls, though the firmware has most of them already.
     alone = ["-nostartfiles", "--specs=nano.specs", "-Wl,-e,controllerOutOfTree,--unresolved-symbols=ignore-all"]
+    alone.append("-Wl,--gc-sections")  # as the firmware does, which drops the entry in double precision
     gcc(tmp_path, *tmp_path.glob("*.o"), *alone, "-lm", "-o", "alone.elf")
     sizes = subprocess.check_output(["arm-none-eabi-size", "alone.elf"], cwd=tmp_path)
     text, data, zeroed = map(int, sizes.split()[6:9])
-    stack = sum(int(line.split()[1]) for path in tmp_path.glob("*.su") for line in path.read_text().splitlines())
+    frames = [line.split() for path in tmp_path.glob("*.su") for line in path.read_text().splitlines()]
+    stack = sum(int(size) for name, size, _ in frames if not name.endswith("_double"))
     print(f"flash {text + data}, RAM {data + zeroed}, and at most {stack} of stack")
     assert text + data <= 50_000 and data + zeroed + stack <= 8 * 1024
     assert stack <= 900  # half of the stabilizer task's

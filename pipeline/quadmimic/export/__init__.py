@@ -11,6 +11,7 @@ from quadmimic.control.neural.controller import NNControl
 from quadmimic.control.neural.model import CorrectingDesign, Design, DirectDesign, Model, load_model
 from quadmimic.export import c, crazyflie, litert, onnx
 from quadmimic.export.graph import trace
+from quadmimic.export.origin import START_RANGE
 from quadmimic.export.program import Program
 from quadmimic.physics.airframe import Airframe, load_airframe
 
@@ -43,7 +44,7 @@ def export(
 
     flown = crazyflie.as_flown(drone, output) if hover_pwm else drone
     controller = NNControl(model, airframe=flown if design.any_airframe else None, output=output)
-    graph = trace(controller, rate, full_target or format == "c")
+    graph = trace(controller, rate, True) if format == "c" else trace(controller, rate, full_target, START_RANGE)
     notes = [f"One step for {graph.airframe.name} at {rate} Hz takes {graph.multiply_adds:,} multiply-adds."]
     files: Mapping[str, str | bytes]
     outdated: list[Path] = []

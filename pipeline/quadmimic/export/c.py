@@ -9,6 +9,7 @@ import numpy as np
 
 from quadmimic.export import trial
 from quadmimic.export.graph import Graph, pack
+from quadmimic.export.origin import FLOAT_RANGE, FOLLOW_DISTANCE
 from quadmimic.export.program import Program, literal
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.state import Reference
@@ -22,6 +23,7 @@ SWAY, SWAY_RATES = 0.2, np.array([2.0, 1.5, 1.0, 2.5])  # m or rad, and rad/s, o
 def files(program: Program, model_hash: str) -> dict[str, str]:
     graph = program.graph
     facts = {"recording": record(graph, SELF_TEST_STEPS), "tolerance": TOLERANCES[graph.output]}
+    facts |= {"float_range": FLOAT_RANGE, "follow_distance": FOLLOW_DISTANCE}
     return {name: render(name, program=program, graph=graph, hash=model_hash, **facts) for name in FILES}
 
 

@@ -1,5 +1,6 @@
 """A controller's step as a tape of operations, recorded from the law that NNControl runs."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 
 from quadmimic.control.law import Law
 from quadmimic.control.neural.controller import NNControl
+from quadmimic.export.origin import MovingOrigin, coordinates_in_memory
+from quadmimic.maths import ZERO, subtract
 from quadmimic.maths.rows import Algebra
 from quadmimic.maths.tracing import Symbol, Tape, leaves, map_leaves
 from quadmimic.physics.airframe import Airframe
@@ -26,14 +29,18 @@ class Graph:
     airframe: Airframe
     rate: int  # Hz
     output: str  # "rpm" or "rates"
+    origin_moves: bool  # the memory's last three numbers are a local origin, which follows the drone if this is set
 
     @property
     def multiply_adds(self) -> int:
         return sum(symbol.operands[1].size for symbol in self.symbols if symbol.operation == "matmul")
 
 
-def trace(controller: NNControl, rate: int, full_target: bool) -> Graph:
-    """With the airframe and the period fixed, all that depends on them alone becomes a constant."""
+def trace(controller: NNControl, rate: int, full_target: bool, start_range: float | None = None) -> Graph:
+    """With the airframe and the period fixed, all that depends on them alone becomes a constant.
+
+    A flight that starts further than `start_range` from the origin gets NaN for its commands.
+    """
     tape, law = Tape(), controller.law
     rows = tape.maths.rows
     xp = replace(tape.maths, rows=replace(rows, matmul=partial(_multiply_unknowns, rows)))
@@ -46,26 +53,39 @@ def trace(controller: NNControl, rate: int, full_target: bool) -> Graph:
 
     state, target = State.of(rows.unstack(inputs["state"])), Reference.of(rows.unstack(inputs["target"]))
     state = state._replace(quaternion=normalise(xp, state.quaternion))
-    command, memory = law.step(xp, _unpack(rows, inputs["memory"], law.rest()), state, target, 1 / rate)
+    units: tuple = tuple(rows.unstack(inputs["memory"]))
+    origin, refusal = units[-3:], 0.0
+    if (axes := coordinates_in_memory(law, 1 / rate)) is not None:
+        moving = MovingOrigin(axes, start_range)
+        origin, distance = moving.follow(xp, origin, state.position)
+        units = moving.shifted(units, subtract(origin, units[-3:]))
+        state = state._replace(position=subtract(state.position, origin))
+        target = target._replace(position=subtract(target.position, origin))
+        refusal = xp.where(distance > start_range, math.nan, 0.0) if start_range else 0.0
+    command, memory = law.step(xp, _unpack(units, inputs["memory"], law.rest()), state, target, 1 / rate)
 
     numbers, layers = _numbers_and_rows(memory)
-    outputs = {controller.output: rows.stack(command.flat()), "next_memory": rows.join((rows.stack(numbers), *layers))}
+    outputs = {
+        controller.output: rows.stack([each + refusal for each in command.flat()]),
+        "next_memory": rows.join((rows.stack(numbers), *layers, rows.stack(origin))),
+    }
     symbols = [symbol for symbol in tape.needed_for(tuple(outputs.values())) if symbol.operation != "input"]
-    return Graph(inputs, outputs, symbols, law, controller.airframe, rate, controller.output)
+    return Graph(inputs, outputs, symbols, law, controller.airframe, rate, controller.output, axes is not None)
 
 
 def pack(memory: Any) -> np.ndarray:
-    """A law's memory as an export holds it."""
+    """A law's memory as an export holds it, near the world's origin."""
     numbers, layers = _numbers_and_rows(memory)
-    return np.hstack([numbers, *layers]).astype(np.float32)
+    return np.hstack([numbers, *layers, ZERO]).astype(np.float32)
 
 
 def _numbers_and_rows(memory: Any) -> tuple[tuple, tuple]:
     return tuple(leaves(memory._replace(layers=()))), tuple(leaves(memory.layers))
 
 
-def _unpack(rows: Algebra, packed: Symbol, rest: Any) -> Any:
-    units, used = rows.unstack(packed), 0
+def _unpack(units: tuple, packed: Symbol, rest: Any) -> Any:
+    """The law's memory, with its numbers from `units` and its rows from `packed`."""
+    used = 0
 
     def take(template: Any) -> Symbol:
         nonlocal used

@@ -24,6 +24,7 @@ INSTRUCTIONS = {
     "minimum": 6, "maximum": 6, "where": 5, "stack": 2, "join": 5, "item": 1, "slice": 0,
 }  # fmt: skip
 ARITHMETIC_INSTRUCTIONS, LOOP_INSTRUCTIONS = 2, 3
+ORIGIN_BYTES = 24  # of RAM: three doubles
 LIBRARY_BYTES, STATEMENT_BYTES = 2_500, 8  # of flash: the loops and the parts of libm that a step calls; one statement
 
 
@@ -70,7 +71,7 @@ class Program:
 
     @property
     def ram_bytes(self) -> int:
-        return 4 * (sum(self.scratch.values()) + self.graph.inputs["memory"].shape[0])
+        return ORIGIN_BYTES + 4 * (sum(self.scratch.values()) + self.graph.inputs["memory"].shape[0])
 
     def _spend(self, instructions: int) -> None:
         """Start another slice if the last has no room for this much."""

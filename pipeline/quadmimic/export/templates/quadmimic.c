@@ -57,11 +57,12 @@ static int is_sound(const float *state, const float *target) {
 
 void quadmimic_reset(quadmimic_state *self) {
   for (int i = 0; i < QUADMIMIC_MEMORY; ++i) self->memory[i] = 0.0f;
+  for (int i = 0; i < 3; ++i) self->origin[i] = 0.0;
 }
 
 int quadmimic_slice(quadmimic_state *restrict self, int slice, const float state[QUADMIMIC_STATE],
                     const float target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]) {
-  if (slice == 0 && !is_sound(state, target)) return -1;
+  if (slice == 0 && !is_sound(state, target)) return QUADMIMIC_BAD_INPUT;
 {% for statements in program.slices %}
   if (slice == {{ loop.index0 }}) {
 {% for statement in statements %}
@@ -69,15 +70,39 @@ int quadmimic_slice(quadmimic_state *restrict self, int slice, const float state
 {% endfor %}
   }
 {% endfor %}
+  for (int i = 0; slice == QUADMIMIC_SLICES - 1 && i < 3; ++i) {
+    if (fabsf(state[i]) > QUADMIMIC_FLOAT_RANGE) return QUADMIMIC_TOO_FAR;
+  }
   return 0;
 }
 
 int quadmimic_track(quadmimic_state *self, const float state[QUADMIMIC_STATE],
                     const float target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]) {
-  for (int slice = 0; slice < QUADMIMIC_SLICES; ++slice) {
-    if (quadmimic_slice(self, slice, state, target, command) != 0) return -1;
+  int status = 0;
+  for (int slice = 0; status == 0 && slice < QUADMIMIC_SLICES; ++slice) {
+    status = quadmimic_slice(self, slice, state, target, command);
   }
-  return 0;
+  return status;
+}
+
+int quadmimic_track_double(quadmimic_state *self, const double state[QUADMIMIC_STATE],
+                           const double target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]) {
+  float near_state[QUADMIMIC_STATE], near_target[QUADMIMIC_FULL_TARGET];
+  for (int i = 0; i < QUADMIMIC_STATE; ++i) near_state[i] = (float)state[i];
+  for (int i = 0; i < QUADMIMIC_FULL_TARGET; ++i) near_target[i] = (float)target[i];
+  if (!is_sound(near_state, near_target)) return QUADMIMIC_BAD_INPUT;
+{% if graph.origin_moves %}
+  for (int i = 0; i < 3; ++i) {
+    const float offset = (float)(state[i] - self->origin[i]);
+    if (fabsf(offset) > {{ follow_distance | literal }}) {
+      self->origin[i] += (double)offset;
+      self->memory[QUADMIMIC_MEMORY - 3 + i] -= offset; /* the origin of the positions in the memory */
+    }
+    near_state[i] = (float)(state[i] - self->origin[i]);
+    near_target[i] = (float)(target[i] - self->origin[i]);
+  }
+{% endif %}
+  return quadmimic_track(self, near_state, near_target, command);
 }
 
 int quadmimic_step(quadmimic_state *self, const float state[QUADMIMIC_STATE], const float target[QUADMIMIC_TARGET],

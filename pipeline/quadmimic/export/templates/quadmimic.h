@@ -22,9 +22,15 @@ extern "C" {
 {% endif %}
 #define QUADMIMIC_MEMORY {{ graph.inputs.memory.size }}
 
+/* Besides 0, a step returns one of these. */
+#define QUADMIMIC_BAD_INPUT (-1) /* an input is not finite, or the quaternion is zero; nothing has changed */
+#define QUADMIMIC_TOO_FAR (-2) /* a float cannot resolve the position; the command is written, but may rock the drone */
+#define QUADMIMIC_FLOAT_RANGE {{ float_range | literal }} /* m along each axis, past which the drone is too far */
+
 /* All the RAM that one drone needs. Keep it off a small stack. */
 typedef struct {
   float memory[QUADMIMIC_MEMORY];
+  double origin[3]; /* of the floats that quadmimic_track_double passes on */
   /* The rest is scratch. */
 {% for name, size in program.scratch.items() %}
   float {{ name }}[{{ size }}];
@@ -34,8 +40,7 @@ typedef struct {
 /* Call before each flight. */
 void quadmimic_reset(quadmimic_state *self);
 
-/* Call QUADMIMIC_RATE_HZ times a second.
- * Returns 0, or -1 with nothing changed if an input is not finite or the quaternion is zero. */
+/* Call QUADMIMIC_RATE_HZ times a second. */
 int quadmimic_step(quadmimic_state *self, const float state[QUADMIMIC_STATE], const float target[QUADMIMIC_TARGET],
                    float command[QUADMIMIC_COMMAND]);
 
@@ -43,8 +48,12 @@ int quadmimic_step(quadmimic_state *self, const float state[QUADMIMIC_STATE], co
 int quadmimic_track(quadmimic_state *self, const float state[QUADMIMIC_STATE],
                     const float target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]);
 
+/* The same in double precision, for positions at any distance, as in UTM. Keep to one precision through a flight. */
+int quadmimic_track_double(quadmimic_state *self, const double state[QUADMIMIC_STATE],
+                           const double target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]);
+
 /* quadmimic_track in parts, for a loop with short ticks. Call it with slice 0 to QUADMIMIC_SLICES - 1 and the
- * same inputs. Only the first can fail, and only the last writes the command. */
+ * same inputs. Only the first can find bad input, and only the last writes the command or finds it too far. */
 int quadmimic_slice(quadmimic_state *self, int slice, const float state[QUADMIMIC_STATE],
                     const float target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]);
 

@@ -1,0 +1,51 @@
+"""A local origin that follows the drone, so that single precision serves as well far from the world's origin.
+
+The law's position filter adds steps of micrometres, which a float of some kilometres would round away.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from quadmimic.control.law import Law
+from quadmimic.maths import FLOATS, ZERO, Maths, Number, Vector, subtract
+from quadmimic.maths.tracing import leaves
+from quadmimic.physics.state import Reference, State
+
+FOLLOW_DISTANCE = 64.0  # m along an axis, at which the origin moves to the drone
+FLOAT_RANGE = 8192.0  # m, within which a float resolves half a millimetre
+START_RANGE = 131_072.0  # m, past which floats are over a centimetre apart
+PROBE_OFFSET, PROBE_STEPS, PROBE_TOLERANCE = (100.0, 200.0, 400.0), 10, 0.01  # m, steps and m
+
+
+@dataclass(frozen=True)
+class MovingOrigin:
+    axes: dict[int, int]  # the numbers of the law's memory that are coordinates: each one's index, and its axis
+    start_range: float | None  # m; a flight that starts further off is refused, and the origin stays
+
+    def follow(self, xp: Maths, origin: Vector, position: Vector) -> tuple[Vector, Number]:
+        """The origin for this step, and the drone's distance from the last one along the furthest axis."""
+        x, y, z = map(abs, subtract(position, origin))
+        distance = xp.maximum(xp.maximum(x, y), z)
+        moves = (
+            xp.where(distance > self.start_range, 0.0, distance) if self.start_range else distance
+        ) > FOLLOW_DISTANCE
+        return tuple(xp.where(moves, new, old) for new, old in zip(position, origin, strict=True)), distance
+
+    def shifted(self, numbers: tuple, shift: Vector) -> tuple:
+        """The memory's numbers, as seen from an origin that has moved by `shift`."""
+        return tuple(each - shift[self.axes[i]] if i in self.axes else each for i, each in enumerate(numbers))
+
+
+def coordinates_in_memory(law: Law, dt: float) -> dict[int, int] | None:
+    """Found by taking the same steps in two places. None for a law that depends on where it is."""
+
+    def after_steps(x: float, y: float, z: float) -> np.ndarray:
+        memory = law.rest()
+        for _ in range(PROBE_STEPS):
+            command, memory = law.step(FLOATS, memory, State((x, y, z)), Reference((x + 0.1, y, z)), dt)
+        return np.hstack([*leaves(memory), np.array(command.flat()) * PROBE_TOLERANCE])
+
+    change = after_steps(*PROBE_OFFSET) - after_steps(*ZERO)
+    matches = np.abs(change[:, None] - [*PROBE_OFFSET, 0.0]) < PROBE_TOLERANCE
+    return {int(i): int(axis) for i, axis in np.argwhere(matches[:, :3])} if matches.any(axis=1).all() else None
