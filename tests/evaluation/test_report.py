@@ -12,12 +12,13 @@ import pytest
 from quadmimic import DSLPIDControl, evaluate
 from quadmimic.control.neural.model import load_model
 from quadmimic.evaluation import suite, verdict
+from quadmimic.evaluation.charts import chart
 from quadmimic.evaluation.intervals import over_seeds
 from quadmimic.evaluation.lineup import line_up
 from quadmimic.evaluation.metrics import wilson_interval
 from quadmimic.evaluation.results import Results, ScenarioResults
 from quadmimic.evaluation.runs import Failures, run_scenario
-from quadmimic.evaluation.scenario import Outcome, Scenario, score_cases, until_failure
+from quadmimic.evaluation.scenario import Axes, Outcome, Scenario, score_cases, until_failure
 from quadmimic.evaluation.scenarios import SCENARIOS
 from quadmimic.evaluation.suite import run_suite
 from quadmimic.evaluation.tables import Cell, Table, scores_table
@@ -230,6 +231,15 @@ def test_a_crash_is_counted_and_ends_its_curve_whatever_the_scenario_scores():
     (_, hovering), (_, falling) = flown.outcome.curves.values()
     assert flown.failures == Failures(flights=2, crashed=1, lost=0)
     assert np.isfinite(hovering).all() and np.isnan(falling[-24:]).all() and np.nanmin(falling) < 0.05
+
+
+def test_the_page_keeps_a_long_curves_peak_and_breaks_between_drones():
+    times, errors = np.arange(5000) / 100, np.zeros((5000, 2))
+    errors[1234, 1] = 0.0123456
+    (panel,) = chart({"mine": {"error": (times, errors)}}, Axes()).as_json()["panels"]
+    (curve,) = panel["curves"]
+    assert len(curve["y"]) < 400 and curve["y"].count(None) == 1 and not curve["failed"]
+    assert (12.34, 0.01235) in zip(curve["x"], curve["y"], strict=True)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -1,5 +1,6 @@
 """Panels of curves, with one colour a controller. The page draws them itself, and `plots` draws them into files."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from quadmimic.evaluation.palette import colours
 from quadmimic.evaluation.scenario import Axes, Curve, Curves
 
 SLICES = 150  # of a long curve, each of which keeps its least and greatest point in the page
+DIGITS = 4
 LOG_FLOOR = 1e-5  # smaller values are drawn at this one on a logarithmic axis
 
 
@@ -69,25 +71,33 @@ class Trace(NamedTuple):
     """A curve, sorted into what can be drawn and what failed."""
 
     x: np.ndarray
-    y: np.ndarray
+    y: np.ndarray  # NaN where the line breaks
     failed: bool  # whether the flight ends badly after the last point
     failed_at: np.ndarray  # x of each draw that has no score
 
     @classmethod
     def of(cls, curve: Curve) -> Trace:
-        x, y = (np.ravel(each).astype(float) for each in curve)
-        finite = np.isfinite(x) & np.isfinite(y)
-        return cls(x[finite], y[finite], bool(np.isnan(y[-1:]).any()), x[np.isinf(y) & np.isfinite(x)])
+        """A curve of `[steps, drones]` becomes one line, with a break after each drone."""
+        x, y = np.broadcast_arrays(*(np.atleast_2d(np.transpose(each)).astype(float) for each in curve))
+        failed, failed_at = bool(np.isnan(y[:, -1:]).any()), x[np.isinf(y) & np.isfinite(x)]
+        x, y = (np.pad(each, ((0, 0), (0, 1)), constant_values=np.nan).ravel() for each in (x, y))
+        y[~np.isfinite(x) | np.isinf(y)] = np.nan
+        end = len(np.trim_zeros(~np.isnan(y), "b"))
+        return cls(x[:end], y[:end], failed, failed_at)
 
 
 def _curve_as_json(curve: Curve) -> dict[str, Any]:
     x, y, failed, failed_at = Trace.of(curve)
     if len(x) > 2 * SLICES:
-        slices = np.array_split(np.arange(len(y)), SLICES)
-        kept = np.unique([0, len(y) - 1, *(its[pick(y[its])] for its in slices for pick in (np.argmin, np.argmax))])
+        width = math.ceil(len(y) / SLICES)
+        slices = np.pad(y, (0, -len(y) % width), "edge").reshape(-1, width)
+        extremes = width * np.arange(len(slices)) + [slices.argmin(axis=1), slices.argmax(axis=1)]
+        kept = np.unique(np.append(extremes, [0, len(y) - 1]))
         x, y = x[kept], y[kept]
     return {"x": _rounded(x), "y": _rounded(y), "failed": failed, "failed_at": _rounded(failed_at)}
 
 
-def _rounded(values: np.ndarray) -> list[float]:
-    return [float(f"{value:.4g}") for value in values.tolist()]
+def _rounded(values: np.ndarray) -> list[float | None]:
+    """To `DIGITS` significant figures. JSON has no NaN."""
+    scale = 10 ** (DIGITS - 1 - np.floor(np.log10(np.maximum(np.abs(values), 1e-12))))
+    return np.where(np.isfinite(values), np.round(values * scale) / scale, np.array(None)).tolist()

@@ -30,7 +30,7 @@ def _summary(samples: Sequence[Mapping[str, float]], same_draws: bool) -> dict[s
         if metric in FLAGS or metric.endswith("_at_limit") or not math.isfinite(mean):
             continue
         low, high = _student_interval(np.array([each[metric] for each in samples], float))
-        if f"{metric}_low" in means:  # a rate, on which the seeds may all agree and still leave doubt
+        if f"{metric}_low" in means:  # a rate, which is uncertain even if every seed gives the same one
             if same_draws or "draws" not in means:
                 low, high = min(low, means[f"{metric}_low"]), min(1.0, max(high, means[f"{metric}_high"]))
             else:
@@ -43,6 +43,6 @@ def _summary(samples: Sequence[Mapping[str, float]], same_draws: bool) -> dict[s
 def _student_interval(values: np.ndarray) -> tuple[float, float]:
     from scipy.special import stdtrit
 
-    reach = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values))
+    half_width = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values))
     floor = 0.0 if values.min() >= 0 else -math.inf
-    return max(floor, values.mean() - reach), values.mean() + reach
+    return max(floor, values.mean() - half_width), values.mean() + half_width

@@ -78,7 +78,7 @@ def line_up(
     sources |= baseline_sources
     shipped = {name: source.lower() for name, source in sources.items() if _is_shipped(source)}
     notes = origins.mixed_datasets({name: design for name, design in designs.items() if name not in shipped})
-    notes += [note for name, rig in rigs.items() for note in misfits(name, rig)]
+    notes += [note for name, rig in rigs.items() for note in airframe_warnings(name, rig)]
     rigs |= {name: _baseline(source, first) for name, source in baseline_sources.items()}
     groups = origins.seed_groups(designs, taken=rigs)
     return Lineup(rigs, frozenset(baseline_sources), shipped, copies, groups, list(sources.values()), notes)
@@ -115,7 +115,7 @@ def stock_pid(name: str, like: Rig) -> Rig:
     )
 
 
-def misfits(name: str, rig: Rig) -> list[str]:
+def airframe_warnings(name: str, rig: Rig) -> list[str]:
     """A notice for a controller that is flown on a drone that it was not made for."""
     its = getattr(rig.controller, "airframe", None)
     if not isinstance(its, Airframe) or its.is_like(rig.airframe):

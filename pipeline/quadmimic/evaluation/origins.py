@@ -1,4 +1,4 @@
-"""What a model's file says of how it was made, as far as that bears on comparing it with others."""
+"""How a model was made, from its file: what a fair comparison between models needs to know."""
 
 import json
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The formats of a figure and the colours of its controllers, which the page shares without loading Matplotlib."""
+"""The formats of a figure and the colours of its controllers. Importing this does not load Matplotlib."""
 
 import itertools
 from collections.abc import Collection, Sequence

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 
 from quadmimic.base.figures import figure, saved
 from quadmimic.evaluation.charts import Chart, Panel, Trace
@@ -46,7 +47,8 @@ def _draw_panel(axes: Any, panel: Panel, styles: Mapping[str, Mapping[str, Any]]
     axes.locator_params(nbins=5)
     if panel.axes.log:
         axes.set_yscale("log")
-        axes.yaxis.set(major_formatter="{x:g}", minor_formatter="")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
     if panel.axes.equal:
         axes.set_aspect("equal", adjustable="datalim")
     if panel.target:
@@ -56,14 +58,31 @@ def _draw_panel(axes: Any, panel: Panel, styles: Mapping[str, Mapping[str, Any]]
     for name, trace in traces.items():
         # A line that is added as a plain artist does not move the limits.
         add = axes.add_artist if trace.failed and not all_failed else axes.add_line
-        add(Line2D(trace.x, trace.y, alpha=0.45 if trace.failed else 1.0, **styles[name]))
+        add(
+            Line2D(
+                trace.x, trace.y, alpha=0.45 if trace.failed else 1.0, marker="." * (len(trace.x) == 1), **styles[name]
+            )
+        )
         axes.update_datalim([(x, 1.0) for x in trace.failed_at], updatey=False)
     axes.autoscale()
     axes.apply_aspect()
-    for row, (name, trace) in enumerate(traces.items()):
-        mark = {"color": styles[name]["color"], **FAILURE}
-        axes.plot(
-            trace.failed_at, 0 * trace.failed_at + 0.98 - 0.04 * row, transform=axes.get_xaxis_transform(), **mark
-        )
+    for name, trace in traces.items():
         if trace.failed:
-            axes.plot(np.clip(trace.x[-1:], *axes.get_xlim()), np.clip(trace.y[-1:], *axes.get_ylim()), **mark)
+            end = np.clip(trace.x[-1:], *axes.get_xlim()), np.clip(trace.y[-1:], *axes.get_ylim())
+            axes.plot(*end, color=styles[name]["color"], **FAILURE)
+    if failed := [(styles[name]["color"], trace.failed_at) for name, trace in traces.items() if len(trace.failed_at)]:
+        _draw_failed_draws(axes, failed)
+
+
+def _draw_failed_draws(axes: Any, rows: Sequence[tuple[str, np.ndarray]]) -> None:
+    """In a band above the curves, which has no ticks, so that a cross is not read as a value."""
+    (low, high), row_height = axes.get_ylim(), min(0.05, 0.4 / len(rows))
+    edge = 1 - row_height * (len(rows) + 0.5)  # of the band, as a share of the panel's height
+    axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick <= high])
+    axes.set_ylim(low, high)
+    axes.set_ylim(low, (axes.transAxes + axes.transData.inverted()).transform((0, 1 / edge))[1])
+    axes.add_artist(Rectangle((0, edge), 1, 1 - edge, transform=axes.transAxes, color="#eeeeee"))
+    axes.text(-0.02, (1 + edge) / 2, "failed", transform=axes.transAxes, ha="right", va="center")
+    for row, (colour, x) in enumerate(rows):
+        height = np.full(len(x), 1 - row_height * (row + 0.75))
+        axes.plot(x, height, color=colour, transform=axes.get_xaxis_transform(), **FAILURE)

@@ -1,4 +1,4 @@
-"""The classical baselines' runs, kept beside a report. The same code and rig fly them the same way every time."""
+"""The classical baselines' runs, kept beside a report. They repeat exactly, so need not be flown again."""
 
 from itertools import chain
 
@@ -13,7 +13,7 @@ def fingerprint() -> str:
 
 
 def key_of(scenario: Scenario, name: str, rig: Rig, seeds: int) -> str:
-    """For a shipped scenario and a shipped controller, whose names say all that there is to them."""
+    """Only for a shipped scenario and a shipped controller, which their names identify."""
     output = getattr(rig.controller, "output", None)
     return digest(scenario.name, name, output, rig.airframe.as_table(), rig.rate, rig.simulator, rig.seed, seeds)
 

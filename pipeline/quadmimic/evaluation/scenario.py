@@ -87,7 +87,7 @@ class Scenario:
     headline: tuple[str, str] | None = None  # the case and metric by which controllers are compared head to head
     cases: Sequence[str] = ()  # those in the table; empty shows all
     compare: Callable[[Scores, Baselines], Scores] | None = None  # adds the scores that are ratios
-    any_airframe: bool = False  # whether it is only for controllers that can be told of other airframes
+    any_airframe: bool = False  # whether it flies the fleet, which only controllers for any airframe can
     panel_axes: Mapping[str, Axes] = field(default_factory=dict)  # by title, for the panels that differ from the rest
 
 

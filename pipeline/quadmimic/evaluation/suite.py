@@ -78,7 +78,7 @@ def run_suite(
         raise QuadmimicError("The flights are written beside the report, so they need `out`.")
     lineup = line_up(controllers, baselines, rivals, simulator, airframe=airframe, rate=rate, output=output)
     if not scenarios and not lineup.flies_any_airframe:
-        chosen = [each for each in chosen if not each.any_airframe]  # the baselines would fly it alone
+        chosen = [each for each in chosen if not each.any_airframe]  # only the baselines could fly those
     formats = [figures] if isinstance(figures, str) else list(figures)
     if out is not None:
         publishing.check_folder(Path(out), formats, [*lineup.sources, airframe])

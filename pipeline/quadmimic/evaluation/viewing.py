@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from quadmimic.evaluation import metrics
-from quadmimic.evaluation.lineup import make_rigs, misfits
+from quadmimic.evaluation.lineup import airframe_warnings, make_rigs
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.paths import Trajectory, plan_trajectory
 from quadmimic.paths.route import DEFAULT_DRAG
@@ -38,7 +38,7 @@ def fly_along(
     ((name, rig),) = make_rigs(controller, **rig_options).items()
     routing = replace(routing or Routing(), drag=max(DEFAULT_DRAG, *rig.airframe.linear_drag))
     trajectory = plan_trajectory(path, rig.rate, seconds, seed, drone, routing)
-    for note in (*misfits(name, rig), *trajectory.notes):
+    for note in (*airframe_warnings(name, rig), *trajectory.notes):
         say(note)
     targets = trajectory.targets[..., None]
     x, y, z, yaw = targets[0, :4]
@@ -91,7 +91,7 @@ def _hint(flight: FlightRecord, trajectory: Trajectory, rig: Rig, step: int) -> 
     available = (rig.airframe.max_rpm / rig.airframe.hover_rpm) ** 2
     if not np.isfinite(flight.commands[: step + 1]).all():
         return "The controller's command was not finite."
-    if misfits("", rig):
+    if airframe_warnings("", rig):
         return "It was made for another airframe: train one for this, or fly `universal`."
     if thrust > available:
         return f"The path asks for {thrust:.1f} g of thrust, and the drone has {available:.1f} g. Slow it down."

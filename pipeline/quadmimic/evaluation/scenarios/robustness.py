@@ -8,7 +8,7 @@ from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Axes, Outcome, Rig, Scenario, score_cases, until_failure
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.rotations import DEGREE
-from quadmimic.simulation.flight import FlightRecord, resting_at
+from quadmimic.simulation.flight import LOST_DISTANCE, FlightRecord, resting_at
 from quadmimic.simulation.randomisation import Draws, Envelope, upset_starts
 
 SECONDS, SCORED_SECONDS = 10.0, 2.0
@@ -41,7 +41,7 @@ def _rate(name: str, flights: FlightRecord, distance: np.ndarray) -> Outcome:
         name: held.mean(), f"{name}_low": low, f"{name}_high": high, "median_error": np.median(distance),
         "share_crashed": flights.crashed.mean(), "draws": len(held),
     }  # fmt: skip
-    curve = (np.arange(1, len(held) + 1) / len(held), np.sort(distance))
+    curve = (np.arange(1, len(held) + 1) / len(held), np.sort(np.where(flights.lost, np.inf, distance)))
     return Outcome({"all": scores}, {"final distance, draws sorted": curve})
 
 
@@ -95,7 +95,7 @@ def _margins(rig: Rig) -> Outcome:
         ladder, ends = values[varied == name], distance[varied == name]
         scores[name] = ladder[np.logical_and.accumulate(ends < HELD)].max(initial=float(name == "mass_factor"))
         scores[f"{name}_at_limit"] = float((ends < HELD).all())
-        curves[name] = (ladder, ends)
+        curves[name] = (ladder, np.where(ends > LOST_DISTANCE, np.inf, ends))
     return Outcome({"largest": scores}, curves)
 
 

@@ -2,6 +2,7 @@
 
 const WIDTH = 340, HEIGHT = 240; // of a panel, which the page then scales
 const LEFT = 56, RIGHT = WIDTH - 12, TOP = 24, BOTTOM = HEIGHT - 40; // the edges of its plotting area
+const ROW = 7; // the height of a row of crosses
 const MARGIN = 0.05; // of the range, at each end
 
 /** Gives an element its attributes and children. Strings become text, never markup. */
@@ -15,7 +16,8 @@ const html = (tag, ...rest) => fill(document.createElement(tag), ...rest);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /** The middle of the values, and a span that holds them all. */
-function extent(values) {
+function extent(all) {
+  const values = all.filter(Number.isFinite);
   if (!values.length) return { middle: 0.5, span: 1 };
   const low = values.reduce((a, b) => Math.min(a, b)), high = values.reduce((a, b) => Math.max(a, b));
   return { middle: (low + high) / 2, span: Math.max(high - low, 1e-6) * (1 + 2 * MARGIN) };
@@ -38,7 +40,7 @@ function axis({ middle, span }, from, to, label, log = false) {
 }
 
 /** The axes that fit the shown curves. Failed flights count only if there is nothing else to see. */
-function axesOf(panel, curves) {
+function axesOf(panel, curves, top) {
   const sound = curves.filter((curve) => !curve.failed);
   const fitted = [...(sound.some((curve) => curve.x.length) ? sound : curves), ...(panel.target ? [panel.target] : [])];
   const x = extent([...fitted.flatMap((curve) => curve.x), ...curves.flatMap((curve) => curve.failed_at)]);
@@ -48,13 +50,20 @@ function axesOf(panel, curves) {
     const scale = Math.max(x.span / (RIGHT - LEFT), y.span / (BOTTOM - TOP));
     [x.span, y.span] = [scale * (RIGHT - LEFT), scale * (BOTTOM - TOP)];
   }
-  return [axis(x, LEFT, RIGHT, panel.x_label), axis(y, BOTTOM, TOP, panel.y_label, panel.log)];
+  return [axis(x, LEFT, RIGHT, panel.x_label), axis(y, BOTTOM, top, panel.y_label, panel.log)];
 }
 
 function drawPanel(panel, lines) {
   const shown = lines.map((line, index) => ({ ...line, ...panel.curves[index] })).filter((each) => ticked.get(each.name));
-  const [x, y] = axesOf(panel, shown);
-  const path = (curve) => curve.x.map((at, i) => `${i ? "L" : "M"}${x.at(at).toFixed(1)} ${y.at(curve.y[i]).toFixed(1)}`).join("");
+  // Draws that failed have no value, so they go in a band above the curves, with a row for each controller.
+  const banded = shown.filter((curve) => curve.failed_at.length), band = banded.length && ROW * banded.length + 4;
+  const [x, y] = axesOf(panel, shown, TOP + band);
+  const segment = (curve, i) => {
+    if (curve.y[i] === null) return ""; // a break in the line
+    const point = `${x.at(curve.x[i]).toFixed(1)} ${y.at(curve.y[i]).toFixed(1)}`;
+    return curve.y[i - 1] == null ? `M${point}h0` : `L${point}`; // h0 shows a lone point as a dot
+  };
+  const path = (curve) => curve.y.map((_, i) => segment(curve, i)).join("");
   const cross = (across, up) => `M${clamp(across, LEFT, RIGHT) - 3} ${clamp(up, TOP, BOTTOM) - 3}l6 6m0 -6l-6 6`;
   const grid = [...x.ticks.map((at) => `M${x.at(at)} ${TOP}V${BOTTOM}`), ...y.ticks.map((at) => `M${LEFT} ${y.at(at)}H${RIGHT}`)];
 
@@ -63,10 +72,14 @@ function drawPanel(panel, lines) {
   const area = svg("svg", { x: LEFT, y: TOP, width, height, viewBox: `${LEFT} ${TOP} ${width} ${height}` });
   if (panel.target) area.append(svg("path", { class: "target", d: path(panel.target) }));
   const failures = [];
+  if (band) {
+    failures.push(svg("rect", { x: LEFT, y: TOP, width, height: band }));
+    failures.push(svg("text", { x: LEFT - 4, y: TOP + band / 2 + 4, "text-anchor": "end" }, "failed"));
+  }
   for (const curve of shown) {
     const style = `--colour: ${curve.colour}`, name = () => svg("title", {}, curve.name);
     area.append(svg("path", { class: `curve ${curve.dashed ? "dashed" : ""}`, opacity: curve.failed ? 0.45 : 1, style, d: path(curve) }, name()));
-    const crosses = curve.failed_at.map((at) => cross(x.at(at), TOP + 4 + 7 * failures.length));
+    const crosses = curve.failed_at.map((at) => cross(x.at(at), TOP + 2 + ROW * (banded.indexOf(curve) + 0.5)));
     if (curve.failed) crosses.push(curve.x.length ? cross(x.at(curve.x.at(-1)), y.at(curve.y.at(-1))) : cross(LEFT, TOP));
     if (crosses.length) failures.push(svg("path", { class: "failure", style, d: crosses.join("") }, name()));
   }
