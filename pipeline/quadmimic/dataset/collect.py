@@ -24,9 +24,9 @@ from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import Dataset, Flight, split_flights, to_paper_states
 from quadmimic.maths import ARRAYS
 from quadmimic.physics.airframe import Airframe, load_airframe, warn_of_assumptions
-from quadmimic.physics.state import Reference, State
+from quadmimic.physics.state import State
 from quadmimic.simulation.flight import Course, FlightRecord, fly
-from quadmimic.simulation.loop import Moment
+from quadmimic.simulation.sensors import with_errors
 
 SHARD_ROWS = 1_000_000  # flown at once by one worker, in about 600 MB
 FOREIGN_SHARD_ROWS = 25_000  # a user's teacher is called drone by drone, so a wide batch saves nothing
@@ -110,9 +110,7 @@ def record(flown: FlightRecord, labels: np.ndarray, course: Course, drone: int, 
     """The dataset's rows for the one flight in `flown`, which was `drone` of the course."""
     assert course.sensor_errors is not None and course.command_noise is not None
     rows = np.s_[: len(labels), :, drone]
-    seen = Moment(Reference(), 0.0, course.sensor_errors[rows].T.astype(float)).measure(
-        ARRAYS, State.of(flown.states[..., 0].T)
-    )
+    seen = with_errors(ARRAYS, State.of(flown.states[..., 0].T), course.sensor_errors[rows].T.astype(float))
     applied = np.clip(flown.commands[..., 0] + course.command_noise[rows], 0, flown.airframe.max_rpm)
     targets, labels, applied = (each.astype(np.float32) for each in (flown.targets[..., 0], labels, applied))
     return Flight(to_paper_states(seen, flown.rate), targets, labels, applied, " ".join(plan.families))

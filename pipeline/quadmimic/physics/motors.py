@@ -16,15 +16,21 @@ MAX_LAG_GROWTH = 1.5
 class Motors(NamedTuple):
     speeds: Rotors  # rpm
     autopilot: RateLoopMemory | tuple[()] = ()
+    clock: Number | None = None  # s since the flight began, kept only where a rotor is to fail
 
 
 def motors_at_rest(plant: Plant, state: State, speeds: Rotors | None = None) -> Motors:
-    return Motors(speeds or plant.hover, RateLoopMemory(state.body_rates, plant.hover) if plant.rate_loop else ())
+    """The rotors turn at hover speed, unless `speeds` says otherwise."""
+    autopilot = RateLoopMemory(state.body_rates, speeds or plant.hover) if plant.rate_loop else ()
+    return Motors(speeds or plant.hover, autopilot, None if plant.failure_times is None else 0.0)
 
 
-def commands_at_rest(plant: Plant) -> tuple[Command, ...]:
-    hover = ThrustAndRates(GRAVITY, ZERO) if plant.rate_loop else RotorSpeeds(plant.hover)
-    return () if plant.delay is None else (hover,) * plant.max_delay
+def commands_at_rest(plant: Plant, speeds: Rotors | None = None) -> tuple[Command, ...]:
+    """The commands that are still on their way at the start. They keep the rotors as they are."""
+    speeds = speeds or plant.hover
+    thrust = GRAVITY * sum((speed / plant.airframe.hover_rpm) ** 2 for speed in speeds) / len(speeds)
+    steady = ThrustAndRates(thrust, ZERO) if plant.rate_loop else RotorSpeeds(speeds)
+    return () if plant.delay is None else (steady,) * plant.max_delay
 
 
 def send_command(
@@ -55,7 +61,7 @@ def motors_under(xp: Maths, plant: Plant, command: Command, dt: Number) -> Calla
         return 1.0 - xp.exp(-dt / xp.maximum(lag, INSTANT))
 
     held = within_reach(command.rpm) if isinstance(command, RotorSpeeds) else ()
-    if held and is_zero(rising) and is_zero(airframe.falling_lag):
+    if held and is_zero(rising) and is_zero(airframe.falling_lag) and plant.failure_times is None:
         steady = Motors(held), rotor_effort(plant, held)
         return lambda motors, state: steady
     up = response(rising)
@@ -71,6 +77,11 @@ def motors_under(xp: Maths, plant: Plant, command: Command, dt: Number) -> Calla
             speed + (goal - speed) * (up if down is None else xp.where(goal < speed, down, up))
             for speed, goal in zip(motors.speeds, wanted, strict=True)
         )
-        return Motors(speeds, autopilot), rotor_effort(plant, speeds)
+        if plant.failure_times is None:
+            return Motors(speeds, autopilot), rotor_effort(plant, speeds)
+        clock = motors.clock + dt
+        pairs = zip(speeds, plant.failure_times, strict=True)
+        speeds = tuple(xp.where(clock - dt / 2 < failure, speed, 0.0) for speed, failure in pairs)
+        return Motors(speeds, autopilot, clock), rotor_effort(plant, speeds)
 
     return drive

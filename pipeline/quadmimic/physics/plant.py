@@ -9,6 +9,7 @@ import numpy as np
 from quadmimic.maths import ARRAYS, ZERO, Maths, Number, Rotors, Vector, add, is_zero, multiply, scale, weighted_sum
 from quadmimic.physics.airframe import AnyAirframe
 from quadmimic.physics.autopilot import RateLoop
+from quadmimic.physics.cable import Cable, CableEnd
 from quadmimic.physics.rotations import Frame, Quaternion, frame, to_body, to_world, up_axis
 from quadmimic.physics.state import State
 
@@ -23,6 +24,9 @@ class Push(NamedTuple):
 
     force: Vector = ZERO  # N, world
     torque: Vector = ZERO  # N·m, body
+
+    def plus(self, other: Push) -> Push:
+        return Push(add(self.force, other.force), add(self.torque, other.torque))
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Plant:
     floor: bool = True  # in the twin; PyBullet always has its ground
     centre: tuple[Number, Number] | None = None  # m: body x and y of the centre of mass
     rate_loop: RateLoop | None = None  # the autopilot of a drone that takes thrust and body rates
+    failure_times: Rotors | None = None  # s at which each rotor stops dead; infinite for never
+    cable: Cable | None = None  # to a slung load, or a tether
 
     @property
     def mass(self) -> Number:
@@ -115,6 +121,20 @@ def wrench(
     if plant.has_linear_drag:
         force = add(force, _linear_drag(plant, frame(state.quaternion), state.velocity))
     return Push(force, torque)
+
+
+def cable_at_rest(plant: Plant) -> CableEnd | tuple[()]:
+    return CableEnd(plant.cable.start) if plant.cable else ()
+
+
+def with_cable(
+    xp: Maths, plant: Plant, end: CableEnd | tuple[()], state: State, push: Push, dt: Number
+) -> tuple[CableEnd | tuple[()], Push]:
+    """The cable's far end one physics step on, and `push` with the cable's pull added."""
+    if not (plant.cable and end):
+        return end, push
+    end, force, torque = plant.cable.step(xp, end, state, plant.mass, plant.airframe.body_height / 2, dt)
+    return end, push.plus(Push(force, torque))
 
 
 def downwash(xp: Maths, airframe: AnyAirframe, lower: Vector, upper: Vector) -> Number:

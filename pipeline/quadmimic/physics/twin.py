@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 from quadmimic.maths import Maths, Number, Rotors, add, clamp, cross, length, multiply, scale, subtract
 from quadmimic.physics.airframe import GRAVITY, substeps
+from quadmimic.physics.cable import CableEnd
+from quadmimic.physics.ground import supported
 from quadmimic.physics.motors import Motors, commands_at_rest, motors_at_rest, motors_under, send_command
-from quadmimic.physics.plant import Plant, Push, wash, wrench
+from quadmimic.physics.plant import Plant, Push, cable_at_rest, wash, with_cable, wrench
 from quadmimic.physics.rotations import Quaternion, normalise, spin
 from quadmimic.physics.state import Command, State
 
@@ -18,12 +20,14 @@ class Drone(NamedTuple):
     old_quaternion: Quaternion | tuple[()]  # one physics step ago; empty where that quirk is left out
     motors: Motors
     waiting: tuple[Command, ...]  # delayed commands, newest first
+    cable_end: CableEnd | tuple[()] = ()
 
 
 def launch(plant: Plant, state: State, old_frame: bool = True, speeds: Rotors | None = None) -> Drone:
     """A drone at `state`, with its rotors at hover speed unless `speeds` says otherwise."""
     old_quaternion = state.quaternion if old_frame else ()
-    return Drone(state, old_quaternion, motors_at_rest(plant, state, speeds), commands_at_rest(plant))
+    motors, waiting = motors_at_rest(plant, state, speeds), commands_at_rest(plant, speeds)
+    return Drone(state, old_quaternion, motors, waiting, cable_at_rest(plant))
 
 
 def step(
@@ -44,20 +48,16 @@ def step(
     def physics_step(drone: Drone) -> Drone:
         state, old_quaternion = drone.state, drone.old_quaternion
         motors, effort = drive(drone.motors, state)
-        force, torque = wrench(xp, plant, state, old_quaternion or None, motors.speeds, drone.motors.speeds, effort)
+        total = wrench(xp, plant, state, old_quaternion or None, motors.speeds, drone.motors.speeds, effort)
         if downwash:
-            force = add(force, wash(plant, state, old_quaternion or state.quaternion))
-        if push is not None:
-            force, torque = add(force, push.force), add(torque, push.torque)
-        moved = integrate(xp, plant, state, Push(force, torque), dt)
-        return Drone(moved, old_quaternion and state.quaternion, motors, ())
+            total = total.plus(Push(wash(plant, state, old_quaternion or state.quaternion)))
+        cable_end, total = with_cable(xp, plant, drone.cable_end, state, total.plus(push) if push else total, dt)
+        return Drone(integrate(xp, plant, state, total, dt), old_quaternion and state.quaternion, motors, (), cable_end)
 
-    state, old_quaternion, motors, _ = xp.repeat(substeps(rate), physics_step, drone._replace(waiting=()))
+    drone = xp.repeat(substeps(rate), physics_step, drone._replace(waiting=()))
     # Once a control step is often enough for these, and a third of the work.
-    state = state._replace(
-        quaternion=normalise(xp, state.quaternion), body_rates=clamp(xp, state.body_rates, (MAX_SPEED,) * 3)
-    )
-    return Drone(_rest_on_floor(xp, plant, state) if plant.floor else state, old_quaternion, motors, waiting)
+    quaternion, rates = normalise(xp, drone.state.quaternion), clamp(xp, drone.state.body_rates, (MAX_SPEED,) * 3)
+    return drone._replace(state=drone.state._replace(quaternion=quaternion, body_rates=rates), waiting=waiting)
 
 
 def integrate(xp: Maths, plant: Plant, state: State, push: Push, dt: Number) -> State:
@@ -71,12 +71,6 @@ def integrate(xp: Maths, plant: Plant, state: State, push: Push, dt: Number) -> 
     torque = subtract(push.torque, cross(rates, multiply(rates, inertia)))
     kept = 1.0 - DAMPING * dt - DAMPING * dt * length(xp, rates)
     rates = add(scale(rates, kept), multiply(torque, (dt / ix, dt / iy, dt / iz)))
+    if plant.floor:
+        position, _, velocity, rates = supported(xp, plant, State(position, quaternion, velocity, rates), dt)
     return State(add(position, scale(velocity, dt)), spin(quaternion, rates, dt), velocity, rates)
-
-
-def _rest_on_floor(xp: Maths, plant: Plant, state: State) -> State:
-    resting_height = plant.airframe.body_height / 2
-    x, y, z = state.position
-    free = xp.where(z > resting_height, 1.0, 0.0)
-    position = (x, y, xp.maximum(z, resting_height))
-    return State(position, state.quaternion, scale(state.velocity, free), scale(state.body_rates, free))

@@ -9,7 +9,7 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.conventions import Conventions
-from quadmimic.maths import ARRAYS
+from quadmimic.maths import ARRAYS, Rotors
 from quadmimic.physics.airframe import load_airframe, substeps
 from quadmimic.physics.motors import motors_at_rest, motors_under
 from quadmimic.physics.plant import Plant, Push
@@ -22,12 +22,15 @@ from quadmimic.simulation.worlds import World
 class AviaryWorld(World):
     """Flies the stock Crazyflies from rest, under plain physics, downwash and pushes."""
 
-    def __init__(self, plant: Plant, rate: int, start: np.ndarray, downwash: bool = False) -> None:
+    def __init__(
+        self, plant: Plant, rate: int, start: np.ndarray, speeds: Rotors | None = None, downwash: bool = False
+    ) -> None:
         name = getattr(plant.airframe, "name", None)
         if name not in ("cf2x", "cf2p") or replace(plant, rate_loop=None) != Plant(load_airframe(name)):
             raise QuadmimicError("CtrlAviary flies only the stock cf2x and cf2p. Use the twin or pybullet.")
         self.state, self._substeps = State.of(start), substeps(rate)
-        self._plant, self._dt, self.motors = plant, 1 / (rate * self._substeps), motors_at_rest(plant, self.state)
+        self._plant, self._dt = plant, 1 / (rate * self._substeps)
+        self.motors = motors_at_rest(plant, self.state, speeds)
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
             try:
                 from gym_pybullet_drones.envs.CtrlAviary import CtrlAviary

@@ -13,7 +13,7 @@ from quadmimic.maths import ARRAYS, Rotors, Vector, add
 from quadmimic.maths.rows import as_table
 from quadmimic.physics.airframe import GRAVITY, substeps
 from quadmimic.physics.motors import commands_at_rest, motors_at_rest, send_command
-from quadmimic.physics.plant import Plant, Push, wash
+from quadmimic.physics.plant import Plant, Push, cable_at_rest, wash
 from quadmimic.physics.rotations import frame, to_body, to_world
 from quadmimic.physics.state import Command, State
 from quadmimic.simulation.bullet_forces import Memory, Reading, as_columns, forces_for
@@ -52,9 +52,10 @@ class BulletWorld(World):
         self._poses: list[Reading] = [pybullet.getBasePositionAndOrientation(body, client) for body in bodies]
         self._motions: list[Reading] = [pybullet.getBaseVelocity(body, client) for body in bodies]
         self._old_quaternion = self.state.quaternion
-        memory = Memory(motors_at_rest(plant, self.state, speeds), self.state.quaternion)
-        self._forces, self._waiting = forces_for(plant, self._dt, self._drones, memory), commands_at_rest(plant)
-        self._feels_motion = plant.rotor_drag or plant.has_linear_drag or plant.rate_loop is not None
+        memory = Memory(motors_at_rest(plant, self.state, speeds), self.state.quaternion, cable_at_rest(plant))
+        self._forces = forces_for(plant, self._dt, self._drones, memory)
+        self._waiting = commands_at_rest(plant, speeds)
+        self._feels_motion = plant.rotor_drag or plant.has_linear_drag or plant.rate_loop or plant.cable
 
     def step(self, command: Command, push: Push | None = None) -> None:
         client, bodies, poses, motions = self._client, self._bodies.items(), self._poses, self._motions
@@ -79,8 +80,8 @@ class BulletWorld(World):
                     motions[drone] = motion_of(body, client)
         placed, (velocity, spin) = self._placed(), as_columns(motions)
         self.state = State(placed.position, placed.quaternion, velocity, to_body(frame(placed.quaternion), spin))
-        if self._plant.rate_loop:
-            self.motors = self._forces.motors  # only an autopilot's are asked for
+        if self._plant.rate_loop or self._plant.cable:  # nothing else reads these, and they take time to gather
+            self.motors, _, self.cable_end = self._forces.memory
         if self._gui:
             pybullet.resetDebugVisualizerCamera(1.2, 45, -25, [x[0] for x in self.state.position], client)
             time.sleep(self._dt * self._substeps)

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadmimic.maths import Maths, Number, Vector, add
+from quadmimic.maths import Maths, Number, Vector
 from quadmimic.maths.compiled import Compiled
 from quadmimic.maths.rows import as_table
 from quadmimic.maths.tracing import leaves, map_leaves
+from quadmimic.physics.cable import CableEnd
 from quadmimic.physics.motors import Motors, motors_under
-from quadmimic.physics.plant import Plant, Push, wrench
+from quadmimic.physics.plant import Plant, Push, with_cable, wrench
 from quadmimic.physics.rotations import Quaternion, frame, to_body, to_world
 from quadmimic.physics.state import Command, State
 
@@ -25,6 +26,7 @@ Reading = tuple[Sequence[float], Sequence[float]]  # position and quaternion, or
 class Memory(NamedTuple):
     motors: Motors
     quaternion: Quaternion  # one physics step ago
+    cable_end: CableEnd | tuple[()]
 
 
 class Forces(ABC):
@@ -33,8 +35,9 @@ class Forces(ABC):
             (position, quaternion), (velocity, spin), axes = pose, motion, frame(pose[1])
             state = State(position, quaternion, velocity, to_body(axes, spin))
             motors, effort = motors_under(xp, plant, command, dt)(memory.motors, state)
-            force, torque = wrench(xp, plant, state, memory.quaternion, motors.speeds, memory.motors.speeds, effort)
-            return Memory(motors, quaternion), add(force, push.force), to_world(axes, add(torque, push.torque))
+            total = wrench(xp, plant, state, memory.quaternion, motors.speeds, memory.motors.speeds, effort)
+            cable_end, total = with_cable(xp, plant, memory.cable_end, state, total.plus(push), dt)
+            return Memory(motors, quaternion, cable_end), total.force, to_world(axes, total.torque)
 
         self._compiled, self._dt, self._drones = Compiled(step), dt, drones
 
@@ -48,7 +51,7 @@ class Forces(ABC):
 
     @property
     @abstractmethod
-    def motors(self) -> Motors: ...
+    def memory(self) -> Memory: ...
 
 
 def forces_for(plant: Plant, dt: float, drones: int, memory: Memory) -> Forces:
@@ -84,8 +87,8 @@ class _OneByOne(Forces):
         return zip(forces, torques, strict=True)
 
     @property
-    def motors(self) -> Motors:
-        return map_leaves(lambda *values: np.array(values), *(each.motors for each in self._memories))
+    def memory(self) -> Memory:
+        return map_leaves(lambda *values: np.array(values), *self._memories)
 
 
 class _AllAtOnce(Forces):
@@ -104,8 +107,8 @@ class _AllAtOnce(Forces):
         return zip(forces, torques, strict=True)
 
     @property
-    def motors(self) -> Motors:
-        return self._memory.motors
+    def memory(self) -> Memory:
+        return self._memory
 
 
 def as_columns(readings: list[Reading]) -> tuple[Any, Any]:

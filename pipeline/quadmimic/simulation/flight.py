@@ -9,21 +9,25 @@ import numpy as np
 from quadmimic.control.foreign import AnyController, Foreign
 from quadmimic.control.interface import Controller
 from quadmimic.control.law import Law
-from quadmimic.maths import ARRAYS, Number, wrap_angle
+from quadmimic.maths import ARRAYS, Number, Rotors, Vector, scale, subtract, wrap_angle
 from quadmimic.physics.airframe import Airframes, AnyAirframe
 from quadmimic.physics.autopilot import RateLoop
+from quadmimic.physics.ground import clearance
 from quadmimic.physics.plant import Plant, Push
 from quadmimic.physics.rotations import frame, from_euler, heading, up_axis
-from quadmimic.physics.state import STATE_SIZE, Command, Reference, RotorSpeeds, State
-from quadmimic.simulation.loop import Moment, close_loop
+from quadmimic.physics.state import STATE_SIZE, Reference, RotorSpeeds, State
+from quadmimic.simulation.sensors import state_at, with_errors
 from quadmimic.simulation.simulators import open_world
-from quadmimic.simulation.worlds import World
+from quadmimic.simulation.throttles import ByThrottle
 
 AXES = ("x", "y", "z", "yaw")
 LOST_DISTANCE = 1.0  # m from the target at the end
 TOUCH_DISTANCE = 0.005  # m; a drone that met the ground between two control steps is still this near it
+LOW_TARGET = 0.05  # m above the drone's own height, up to which a target asks for a landing
 LANDING_UPRIGHT, LANDING_SPEED = 0.7, 3.0  # cosine of the lean, and m/s: past these a touch is never a landing
 CHECK_PERIOD = 0.4  # s between looks for drones of a batch that have crashed, and need not be simulated further
+# For each number of a state, its row of `Course.sample_steps`.
+SAMPLED_WITH = np.array(State((0,) * 3, (2,) * 4, (1,) * 3, (2,) * 3).flat())
 
 
 @dataclass(frozen=True)
@@ -39,17 +43,42 @@ class Course:
     command_noise: np.ndarray | None = None  # [steps, rotors, drones], rpm
     downwash: bool = False
     position_age: np.ndarray | None = None  # [drones], s
+    sensor_offset: Vector | None = None  # m, body: from the centre of mass to where position and velocity are measured
+    # [steps, 3, drones]: the steps whose position, velocity, and attitude with rates the controller is shown.
+    sample_steps: np.ndarray | None = None
+    start_speeds: Rotors | None = None  # rpm; None is hover speed
 
-    def at(self, step: int) -> Moment:
-        errors = None if self.sensor_errors is None else self.sensor_errors[step].astype(float)
-        push = None
-        if self.pushes is not None:
-            fx, fy, fz, tx, ty, tz = self.pushes[step].astype(float)
-            push = Push((fx, fy, fz), (tx, ty, tz))
-        noise = None if self.command_noise is None else self.command_noise[step]
-        return Moment(
-            Reference.of(self.targets[step].astype(float)), 1 / self.rate, errors, self.position_age, noise, push
-        )
+    def reference(self, step: int) -> Reference:
+        return Reference.of(self.targets[step].astype(float))
+
+    def push(self, step: int) -> Push | None:
+        if self.pushes is None:
+            return None
+        fx, fy, fz, tx, ty, tz = self.pushes[step].astype(float)
+        return Push((fx, fy, fz), (tx, ty, tz))
+
+
+class _Sensors:
+    """What the controller is shown along one course."""
+
+    def __init__(self, course: Course) -> None:
+        steps, _, drones = course.targets.shape
+        self._course = course
+        self._samples = np.empty((0 if course.sample_steps is None else steps, STATE_SIZE, drones))
+
+    def measure(self, step: int, state: State) -> State:
+        course = self._course
+        if course.sensor_offset is not None:
+            state = state_at(state, course.sensor_offset)
+        if course.position_age is not None:
+            state = state._replace(position=subtract(state.position, scale(state.velocity, course.position_age)))
+        if course.sensor_errors is not None:
+            state = with_errors(ARRAYS, state, course.sensor_errors[step].astype(float))
+        if course.sample_steps is None:
+            return state
+        self._samples[step] = state.flat()
+        shown = course.sample_steps[step, SAMPLED_WITH]
+        return State.of(np.take_along_axis(self._samples, shown[None], axis=0)[0])
 
 
 @dataclass(frozen=True)
@@ -59,6 +88,7 @@ class FlightRecord:
     states: np.ndarray  # [steps, 13, drones], true
     targets: np.ndarray  # as in the course
     commands: np.ndarray  # [steps, rotors, drones], rpm, computed from the same step's state, or the autopilot's last
+    cable_ends: np.ndarray | None = None  # [steps, 3, drones], m from the drone, where it has a cable
 
     def only(self, drone: int, steps: int | None = None) -> FlightRecord:
         """One drone's first `steps`."""
@@ -101,17 +131,16 @@ class FlightRecord:
     @property
     def grounded(self) -> np.ndarray:
         """[steps, drones]: whether the collision cylinder touches the ground, or the state is not finite."""
-        state, airframe = self.state, self.airframe
-        x, y, z = up_axis(state.quaternion)
-        lowest = state.position[2] - np.abs(z) * airframe.body_height / 2 - np.hypot(x, y) * airframe.body_radius
+        lowest = clearance(ARRAYS, self.airframe, self.state)
         return ~(lowest > TOUCH_DISTANCE) | ~np.isfinite(self.commands).all(axis=1)
 
     @property
     def crash_step(self) -> np.ndarray:
-        """[drones]; −1 for none. An upright, slow touch is asked for before lift-off, and while the target is down."""
-        grounded, state = self.grounded, self.state
-        waiting = np.logical_and.accumulate(grounded, axis=0)
-        asked = waiting | (self.targets[:, 2] <= self.airframe.body_height + 0.05)
+        """[drones]; −1 for none. An upright, slow touch is asked for while the target is down, and until lift-off."""
+        grounded, state, steps = self.grounded, self.state, np.arange(len(self.states))[:, None]
+        target_down = self.targets[:, 2] <= self.airframe.body_height + LOW_TARGET
+        last_down, last_aloft = (np.maximum.accumulate(np.where(each, steps, -1)) for each in (target_down, ~grounded))
+        asked = last_down >= last_aloft
         sinking = -np.minimum(state.velocity[2], np.vstack([state.velocity[2][:1], state.velocity[2][:-1]]))
         gentle = (up_axis(state.quaternion)[2] > LANDING_UPRIGHT) & (sinking < LANDING_SPEED)
         broken = ~np.isfinite(self.states).all(axis=1) | np.isnan(self.commands).any(axis=1)
@@ -141,11 +170,17 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
     plant, memory = replace(plant, rate_loop=rate_loop), law.rest()
     states, commands = np.empty((steps, STATE_SIZE, drones)), np.empty((steps, len(plant.hover), drones))
     check_steps = math.ceil(CHECK_PERIOD * course.rate)
-    world = open_world(simulator, plant, course.rate, course.start, course.downwash, gui)
+    cable_ends, sensors = np.empty((steps, 3, drones)) if plant.cable else None, _Sensors(course)
+    world = open_world(simulator, plant, course.rate, course.start, course.downwash, gui, course.start_speeds)
     with closing(world), np.errstate(all="ignore"):  # a diverging drone is reported as crashed
         for step in range(steps):
             states[step] = world.state.flat()
-            _, memory, command = close_loop(ARRAYS, law, _advance, world, memory, course.at(step))
+            measured = sensors.measure(step, world.state)
+            command, memory = law.step(ARRAYS, memory, measured, course.reference(step), 1 / course.rate)
+            values = np.array(command.flat()) + (0.0 if course.command_noise is None else course.command_noise[step])
+            world.step(command.of(np.where(np.isnan(values), 0.0, values)), course.push(step))  # NaN stops a motor
+            if cable_ends is not None and world.cable_end:
+                cable_ends[step] = world.cable_end.position
             # A NaN in thrust or rates stays in the record.
             commands[step] = (
                 command.rpm if isinstance(command, RotorSpeeds) else world.autopilot_rpm + 0 * sum(command.flat())
@@ -154,34 +189,26 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
                 lately = slice(step - check_steps, step + 1)
                 parts = (states[lately], course.targets[lately], commands[lately])
                 world.retire(FlightRecord(plant.airframe, course.rate, *parts).crashed)
-    return FlightRecord(plant.airframe, course.rate, states, course.targets, commands)
+    return FlightRecord(plant.airframe, course.rate, states, course.targets, commands, cable_ends)
 
 
 def shadow(controller: AnyController, course: Course, flown: FlightRecord) -> np.ndarray:
     """The commands that `controller` would have given along flights that another one flew."""
     law, _ = _law_of(controller, flown.airframe, flown.rate)
-    memory, commands = law.rest(), []
+    memory, commands, sensors = law.rest(), [], _Sensors(course)
     with np.errstate(all="ignore"):
         for step, row in enumerate(flown.states):
-            moment = course.at(step)
-            command, memory = law.step(
-                ARRAYS, memory, moment.measure(ARRAYS, State.of(row)), moment.reference, moment.dt
-            )
+            measured = sensors.measure(step, State.of(row))
+            command, memory = law.step(ARRAYS, memory, measured, course.reference(step), 1 / course.rate)
             commands.append(command.flat())
     return np.array(commands)
-
-
-def _advance(world: World, command: Command, moment: Moment) -> World:
-    values = np.array(command.flat())
-    if moment.command_noise is not None:
-        values += moment.command_noise
-    world.step(command.of(np.where(np.isnan(values), 0.0, values)), moment.push)  # a NaN command stops its motor
-    return world
 
 
 def _law_of(controller: AnyController, airframe: AnyAirframe, rate: int) -> tuple[Law, str]:
     if isinstance(controller, Controller) and controller.is_its_law():
         controller.check_rate(1 / rate)
-        return controller.runner, controller.output
+        told = controller.airframe
+        by_throttle = told is not airframe and not np.any(told.has_rotor_speeds)
+        return ByThrottle(controller.runner, told, airframe) if by_throttle else controller.runner, controller.output
     foreign = Foreign(controller, len(airframe.rotors))
     return foreign, foreign.output

@@ -14,7 +14,7 @@ from quadmimic.physics.airframe import GRAVITY, AnyAirframe, Uncertainty
 from quadmimic.physics.plant import Plant, Push
 
 NEAR_LAG = (0.6, 1.5)
-NOISE = np.repeat([0.002, 0.0, 0.02, 0.02], 3)  # m, rad, m/s and rad/s, as `Moment.sensor_errors`
+NOISE = np.repeat([0.002, 0.0, 0.02, 0.02], 3)  # m, rad, m/s and rad/s, as in `sensors.with_errors`
 
 
 class Draws(NamedTuple):

@@ -16,7 +16,7 @@ def state_at(state: State, offset: Vector) -> State:
     )
 
 
-def with_errors(xp: Maths, state: State, errors: Sequence[Number]) -> State:
+def with_errors(xp: Maths, state: State, errors: Sequence[Number] | Number) -> State:
     """The 12 errors are on position, attitude, velocity and rates. Attitude's are turns about the body's axes."""
     x, y, z, roll, pitch, yaw, vx, vy, vz, p, q, r = errors
     return State(

@@ -1,20 +1,26 @@
 """Simulators behind one small interface. Each flies a batch of drones that never collide with each other."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from quadmimic.maths import ARRAYS, FLOATS, Rotors
+from quadmimic.maths import ARRAYS, FLOATS, Maths, Number, Rotors
 from quadmimic.maths.compiled import Compiled
 from quadmimic.physics import twin
+from quadmimic.physics.cable import CableEnd
 from quadmimic.physics.motors import Motors
 from quadmimic.physics.plant import Plant, Push
 from quadmimic.physics.state import Command, RotorSpeeds, State, ThrustAndRates
+
+GREATEST_ACCELERATION = 200.0  # m/s² towards the floor, by which the twin tells whether a drone may meet it
 
 
 class World(ABC):
     state: State  # of `[drones]` arrays
     motors: Motors
+    cable_end: CableEnd | tuple[()] = ()
 
     @abstractmethod
     def step(self, command: Command, push: Push | None = None) -> None:
@@ -38,7 +44,9 @@ class TwinWorld(World):
         self, plant: Plant, rate: int, start: np.ndarray, speeds: Rotors | None = None, downwash: bool = False
     ) -> None:
         self._plant, self._rate, self._downwash, self._drones = plant, rate, downwash, start.shape[1]
-        self._compiled = Compiled(lambda xp, drone, command, push, _: twin.step(xp, plant, drone, command, rate, push))
+        # Contact doubles the cost of a step, so it is left out while every drone is clear of the floor.
+        self._aloft, self._low = (Compiled(partial(self._step, each)) for each in (replace(plant, floor=False), plant))
+        self._reach = np.hypot(plant.airframe.body_radius, plant.airframe.body_height / 2)
         self.state = State.of(start)
         self._drone = twin.launch(plant, self.state, speeds=speeds)
 
@@ -47,8 +55,16 @@ class TwinWorld(World):
         if self._downwash:  # which couples the drones, so that no tape can hold it
             self._drone = twin.step(ARRAYS, self._plant, self._drone, command, self._rate, push, downwash=True)
         else:
-            self._drone = self._compiled.at(self._drones, nests, 1 / self._rate)(*nests)
-        self.state, self.motors = self._drone.state, self._drone.motors
+            compiled = self._low if self._plant.floor and self._may_touch() else self._aloft
+            self._drone = compiled.at(self._drones, nests, 1 / self._rate)(*nests)
+        self.state, self.motors, self.cable_end = self._drone.state, self._drone.motors, self._drone.cable_end
+
+    def _step(self, plant: Plant, xp: Maths, drone: twin.Drone, command: Command, push: Push, _: Number) -> twin.Drone:
+        return twin.step(xp, plant, drone, command, self._rate, push)
+
+    def _may_touch(self) -> bool:
+        fall = (GREATEST_ACCELERATION / self._rate - self.state.velocity[2]) / self._rate
+        return bool(np.any(self.state.position[2] - np.maximum(fall, 0.0) < self._reach))
 
 
 class SingleDrone:
