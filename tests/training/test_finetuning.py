@@ -75,11 +75,11 @@ def test_the_rollouts_gradients_are_its_finite_differences(specialising, monkeyp
     _, gradients = stream.rollout.learn(None, segment)
     for variable, gradient in zip(variables, gradients, strict=True):
         size, centre, totals = float(tf.norm(gradient)), variable.numpy(), []
-        for nudge in (1e-3, -1e-3):
+        for nudge in (3e-3, -3e-3):  # a smaller one is lost in single precision
             variable.assign(centre + nudge * gradient / size)
             totals.append(stream.rollout.fly(None, segment).total)
         variable.assign(centre)
-        assert (totals[0] - totals[1]) / 2e-3 == pytest.approx(size, rel=0.03)
+        assert (totals[0] - totals[1]) / 6e-3 == pytest.approx(size, rel=0.03)
 
 
 def test_a_network_improves_across_an_interruption_and_is_never_made_worse(specialising, tmp_path, monkeypatch):
