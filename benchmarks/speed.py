@@ -229,12 +229,12 @@ def logs():
 def scenarios():
     from quadmimic import NNControl
     from quadmimic.evaluation.scenario import Rig
-    from quadmimic.evaluation.scenarios import SCENARIOS
+    from quadmimic.evaluation.scenarios import DEFAULT
     from quadmimic.physics.airframe import load_airframe
 
-    for name, scenario in SCENARIOS.items():
+    for scenario in DEFAULT:
         rig = Rig(NNControl(), load_airframe("cf2x"), 48)
-        show(f"scenario {name}, one controller", timeit.timeit(lambda: scenario.run(rig), number=1), "s")  # noqa: B023
+        show(f"scenario {scenario.name}, one controller", timeit.timeit(lambda: scenario.run(rig), number=1), "s")  # noqa: B023
 
 
 def training():

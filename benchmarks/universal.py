@@ -1,29 +1,36 @@
-"""`universal` beside `geometric` on random airframes, and with an airframe file that is wrong.
+"""`universal` beside `geometric` on random airframes, with a wrong airframe file, and where nothing has failed.
 
-python benchmarks/universal.py [random wrong] [--controllers universal geometric] [--count 1000] [--seed 0]
+python benchmarks/universal.py [random wrong false_alarms] [--layout] [--controllers universal geometric] [--count 1000]
 """
 
 import argparse
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from quadmimic import QuadmimicError
-from quadmimic.base.recipes import shipped_names
 from quadmimic.control.catalogue import load_controller
 from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.control.geometric.reach import check_reach
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Rig
-from quadmimic.evaluation.scenarios import fleet, robustness
-from quadmimic.physics.airframe import GRAVITY, SHIPPED_AIRFRAMES, Airframe, Airframes, load_airframe
+from quadmimic.evaluation.scenarios import fleet, robustness, swarms
+from quadmimic.evaluation.scenarios.swarms import Swarm, Trial
+from quadmimic.physics.airframe import GRAVITY, Airframe, Airframes
 from quadmimic.physics.plant import Plant
+from quadmimic.simulation.disturbances import pulses
 from quadmimic.simulation.flight import resting_at
 from quadmimic.simulation.random_airframes import log_uniform
 
 GROUP = 25  # airframes that share a number of rotors and a rate, and so one batch
 FACTORS = (0.25, 0.33, 0.5, 0.67, 0.8, 1.25, 1.5, 2.0, 3.0, 4.0)
+EVENTS, EVENT_SECONDS, EVENT_TIME = ("field", "gusts", "payload_drop", "landing"), 14.0, 4.0
+GUST, GUST_SECONDS, GUST_GAP = 0.3, 0.4, 1.0  # of the weight on each level axis; s each, and s apart on average
+GUST_TORQUE, PAYLOAD = 0.15, 0.3  # of the authority; and of the weight, as far as the thrust allows
+LANDING = ((3.0, 6.0, 8.0, 9.5), (1.0, -0.1, -0.1, 1.0))  # s, and the target's height in m
+GREATEST_TILT, GREATEST_YAW_ERROR = 45.0, 0.5  # degrees, and rad
 
 
 def random_airframe(rng, rotors):
@@ -66,7 +73,7 @@ def random(name, options):
         rate = round(float(log_uniform(rng, (25, 1000), ())))
         airframes = [each for each in (random_airframe(rng, rotors) for _ in range(GROUP)) if is_accepted(each)]
         rig = Rig(load_controller(name, output=options.output), airframes[0], rate, options.simulator)
-        flown = fleet.fly_tasks(rig, airframes, np.full(len(airframes), "hold"), rng)
+        flown = fleet.fly_tasks(Swarm(rig, [Trial(each, "hold") for each in airframes], rng), options.layout)["error"]
         errors += [*flown, *[math.nan] * (GROUP - len(airframes))]
         for index in np.flatnonzero(~(flown < robustness.HELD)):
             its = Knowledge.of(airframes[index])
@@ -84,10 +91,7 @@ def random(name, options):
 
 def wrong(name, options):
     """The envelope's move at 100 Hz, without noise, on the shipped quadrotors that state a lag."""
-    quadrotors = [
-        each for each in map(load_airframe, shipped_names(SHIPPED_AIRFRAMES, ".toml")) if len(each.rotors) == 4
-    ]
-    airframes = [each for each in quadrotors if each.motor_lag]
+    airframes = [each for each in swarms.shipped_fleet() if len(each.rotors) == 4 and each.motor_lag]
     batch, factors = Airframes.of(airframes * len(FACTORS)), np.repeat(FACTORS, len(airframes))
     rig = Rig(load_controller(name).for_airframe(batch), airframes[0], 100, options.simulator)
     print(f"{name}: airframes held, of {len(airframes)}, when the truth is the file's times {FACTORS}")
@@ -102,14 +106,58 @@ def wrong(name, options):
         print(f"  {what:<8}", *held.reshape(len(FACTORS), -1).sum(axis=1))
 
 
+def fly_events(swarm):
+    """1 for each drone that shows a symptom of a false alarm. No rotor fails, so it must end on target and heading."""
+    rig, rng, airframes, times = swarm.rig, swarm.rng, swarm.airframes, swarm.rig.times(EVENT_SECONDS)
+    draws, targets = fleet.draw_departures(rng, airframes), swarm.hover(EVENT_SECONDS, LANDING[1][0])
+    plant, events = robustness.in_the_field(rng, airframes, draws, len(times), rig.rate)
+    pushes, ends = np.array(events["pushes"]), round(2 * EVENT_TIME * rig.rate)
+    for drone, (airframe, event, _) in enumerate(swarm.trials):
+        weight = airframe.mass * GRAVITY
+        if event == "gusts":
+            torques = GUST_TORQUE * np.multiply(airframe.authority, airframe.inertia)[:2]
+            for channel, size in zip((0, 1, 3, 4), (GUST * weight, GUST * weight, *torques), strict=True):
+                pushes[:ends, channel, drone] += size * pulses(rng, ends, rig.rate, GUST_SECONDS, GUST_GAP)
+        elif event == "payload_drop":
+            spare = airframe.thrust_to_weight - draws.mass_factor[drone]
+            pushes[times < EVENT_TIME, 2, drone] -= min(PAYLOAD, spare / 3) * weight
+        elif event == "landing":
+            targets[:, 2, drone] = np.interp(times, *LANDING)
+    flights = swarm.fly(targets, plant=plant, **events | {"pushes": pushes})
+    symptoms = {
+        "crashed": flights.crashed,
+        "off target": ~(swarms.end_distance(flights) < 2 * robustness.HELD),
+        "tilted": flights.tilt.max(axis=0) > GREATEST_TILT,
+        "lost heading": np.abs(flights.errors[times > EVENT_TIME, 3]).max(axis=0) > GREATEST_YAW_ERROR,
+    }
+    return {"harmed": np.any(list(symptoms.values()), axis=0), **symptoms}
+
+
+def false_alarms(name, options):
+    """The fleet with its departures, through the field's estimator: alone, in gusts, dropping a payload, or landing."""
+    airframes = [swarms.on_its_foot(each) for each in swarms.shipped_fleet()]
+    trials = [
+        Trial(airframes[index // len(EVENTS) % len(airframes)], EVENTS[index % len(EVENTS)])
+        for index in range(options.count)
+    ]
+    controller = load_controller(name, output=options.output)
+    rig = Rig(controller, airframes[0], swarms.RATE, options.simulator, seed=(78, options.seed))
+    symptoms = swarms.fly_trials(rig, trials, fly_events)
+    print(f"{name}: of {len(trials)} flights,", ", ".join(f"{its.sum():.0f} {key}" for key, its in symptoms.items()))
+    harmed = Counter((trials[index].airframe.name, trials[index].case) for index in np.flatnonzero(symptoms["harmed"]))
+    for (airframe, event), count in harmed.items():
+        print(f"  {airframe}, {event}: {count}")
+
+
 parser = argparse.ArgumentParser()
 parser.add_argument("parts", nargs="*", default=["random", "wrong"])
 parser.add_argument("--controllers", nargs="+", default=["universal", "geometric"])
 parser.add_argument("--count", type=int, default=1000)
+parser.add_argument("--layout", action="store_true", help="tell `random` only each airframe's layout")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--output", default="rpm")
 parser.add_argument("--simulator", default="pybullet")
 options = parser.parse_args()
 for part in options.parts:
     for name in options.controllers:
-        {"random": random, "wrong": wrong}[part](name, options)
+        {"random": random, "wrong": wrong, "false_alarms": false_alarms}[part](name, options)

@@ -18,7 +18,12 @@ def add_commands(commands: Any) -> None:
     parser = command(commands, "evaluate", evaluate)
     parser.add_argument("models", nargs="+", metavar="MODEL", help=CONTROLLER)
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    parser.add_argument("--scenario", **several, metavar="NAME", help=f"{SCENARIO_NAMES} (default: all)")
+    parser.add_argument(
+        "--scenario",
+        **several,
+        metavar="NAME",
+        help=f"{SCENARIO_NAMES}; or default (up to fleet), or conditions (the rest)",
+    )
     parser.add_argument(
         "--baselines", **several, metavar="NAME",
         help=f"the rivals, as for MODEL, or none (default: dslpid_48, dslpid_240, {', '.join(RIVALS)})",

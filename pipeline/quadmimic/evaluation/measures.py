@@ -1,10 +1,12 @@
 """How each score is named, explained and ranked for a reader."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from statistics import median
 from typing import NamedTuple
 
 LOWER, HIGHER, NEITHER = -1, 1, 0  # which is better
 FLAGS = frozenset({"crashed", "lost", "settled", "not_an_input", "draws"})  # they qualify the scores beside them
+SUMMARIES: dict[str, Callable] = {"worst": max, "median": median}  # over the fleet, as prefixes of a measure
 
 
 class Measure(NamedTuple):
@@ -37,6 +39,19 @@ MEASURES = {
     "hold": Measure("m", "final distance after a move, as a geometric mean over the drones"),
     "tracking": Measure("m", "RMSE on a figure of eight, as a geometric mean over the drones"),
     "peak_speed": Measure(better=NEITHER),
+    "failures": Measure("", "flights that crashed or were lost"),
+    "tilt": Measure("°", "largest tilt"),
+    "settled_tilt": Measure("°", "largest tilt after the first 4 s"),
+    "swing": Measure("°", "largest angle of the load's cable from the vertical"),
+    "stray": Measure("m", "largest distance from the target"),
+    "drop": Measure("m", "largest loss of height"),
+    "end": Measure("m", "mean distance from the target over the last 2 s"),
+    "error": Measure("m", "mean distance at the end of a move, or RMSE on a path"),
+    "height_error": Measure("m", "largest error in height"),
+    "idle_thrust": Measure("", "thrust that a landed drone is asked for, over its weight"),
+    "tilt_share": Measure("", "largest tilt over its limit"),
+    "speed_share": Measure("", "largest speed over its limit"),
+    "rate_share": Measure("", "largest body rate over its limit"),
     **dict.fromkeys(("largest_drop", "hover_error", "median_error", "final_height"), Measure("m")),
     **dict.fromkeys(
         ("success", "survival_single", "survival_double", "survival_triple", "survival_triple_balanced"),
@@ -46,6 +61,10 @@ MEASURES = {
 
 
 def measure(metric: str) -> Measure:
+    summary, _, name = metric.partition("_")
+    if metric not in MEASURES and summary in SUMMARIES and name in MEASURES:
+        its = MEASURES[name]
+        return its._replace(meaning=f"{its.meaning or name.replace('_', ' ')}, on the {summary} airframe")
     return MEASURES.get(metric, Measure())
 
 

@@ -20,7 +20,7 @@ from quadmimic.evaluation.report import PAGE
 from quadmimic.evaluation.results import Results, ScenarioResults
 from quadmimic.evaluation.runs import Failures, Run, run_scenario
 from quadmimic.evaluation.scenario import Baselines, Rig, Scenario, Scores
-from quadmimic.evaluation.scenarios import SCENARIOS
+from quadmimic.evaluation.scenarios import GROUPS, SCENARIOS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,8 +70,8 @@ def run_suite(
 
     `figures` are the formats to write into `out`, and `flights` adds every flight there.
     """
-    names = [scenarios] if isinstance(scenarios, str | Scenario) else scenarios or SCENARIOS
-    chosen = list({each.name: each for each in map(_scenario, names)}.values())
+    names = [scenarios] if isinstance(scenarios, str | Scenario) else scenarios or ["default"]
+    chosen = list({each.name: each for name in names for each in _scenarios(name)}.values())
     if not isinstance(seeds, int) or not 1 <= seeds <= MAX_SEEDS:
         raise QuadmimicError(f"Seeds is how many to fly, from 1 to {MAX_SEEDS}, not {seeds!r}.")
     if flights and out is None:
@@ -98,12 +98,13 @@ def run_suite(
     return results
 
 
-def _scenario(given: str | Scenario) -> Scenario:
+def _scenarios(given: str | Scenario) -> Sequence[Scenario]:
+    """The one that is given or named, or those of a named group."""
     if isinstance(given, Scenario):
-        return given
-    if (name := given.lower().replace("-", "_")) not in SCENARIOS:
-        raise unknown("scenario", given, SCENARIOS)
-    return SCENARIOS[name]
+        return [given]
+    if (name := given.lower().replace("-", "_")) not in SCENARIOS | GROUPS:
+        raise unknown("scenario", given, [*SCENARIOS, *GROUPS])
+    return GROUPS.get(name) or [SCENARIOS[name]]
 
 
 def _fly(

@@ -1,17 +1,20 @@
 """Every shipped airframe, each flown from its file alone while the true drone departs from it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import groupby
-
 import numpy as np
 
-from quadmimic.base.recipes import shipped_names
-from quadmimic.control.interface import Controller
 from quadmimic.evaluation.scenario import Axes, Outcome, Rig, Scenario
 from quadmimic.evaluation.scenarios import paths, robustness
+from quadmimic.evaluation.scenarios.swarms import (
+    Measures,
+    Swarm,
+    Trial,
+    flies_any_airframe,
+    fly_trials,
+    shipped_fleet,
+    unless_failed,
+)
 from quadmimic.paths import signals
-from quadmimic.physics.airframe import SHIPPED_AIRFRAMES, Airframe, Airframes, load_airframe
+from quadmimic.physics.airframe import Airframes
 from quadmimic.physics.allocation import Allocator
 from quadmimic.simulation.flight import resting_at
 from quadmimic.simulation.randomisation import Draws, Envelope, upset_starts
@@ -35,14 +38,9 @@ def draw_departures(rng: np.random.Generator, airframes: Airframes) -> Draws:
     )
 
 
-def fly_tasks(
-    rig: Rig, airframes: Sequence[Airframe], tasks: np.ndarray, rng: np.random.Generator
-) -> np.ndarray | None:
-    """Each drone's error on its task, in m, and infinite after a crash. The airframes have as many rotors each."""
-    batch = Airframes.of(airframes)
-    controller = rig.controller.for_airframe(batch) if isinstance(rig.controller, Controller) else None
-    if controller is None:
-        return None
+def fly_tasks(swarm: Swarm, layout_alone: bool = False) -> Measures:
+    """Each drone's error, in m, on the task that is its case."""
+    rig, batch, tasks, rng = swarm.told(layout_alone), swarm.airframes, swarm.cases, swarm.rng
     holding, tracking, recovering = (tasks == task for task in TASKS)
     seconds = paths.LAPS / FREQUENCY if (~holding).any() else robustness.SECONDS
     targets = rig.hold(seconds, *np.outer(robustness.MOVE, holding))
@@ -51,7 +49,7 @@ def fly_tasks(
     start = np.where(recovering, upset_starts(rng, len(tasks), max_speed=3.0), resting_at(0.0, 0.0, 0.0, 0.0))
     start[2] = height
     draws = draw_departures(rng, batch)
-    flights = replace(rig, controller=controller).fly(
+    flights = rig.fly(
         paths.with_velocity(rig, targets), start, draws.plant(batch), **robustness.weather(rng, draws, len(targets))
     )
     distance, end, scored = (
@@ -67,24 +65,23 @@ def fly_tasks(
         ],
         distance[-scored:].mean(axis=0),
     )
-    return np.where(flights.crashed | flights.lost, np.inf, errors)
+    return unless_failed(flights, error=errors)
 
 
 def _fleet(rig: Rig) -> Outcome:
-    airframes = sorted(map(load_airframe, shipped_names(SHIPPED_AIRFRAMES, ".toml")), key=lambda each: len(each.rotors))
-    rng, scores = rig.rng(), {}
-    for _, group in groupby(airframes, key=lambda each: len(each.rotors)):
-        alike = list(group)
-        tasks = np.tile(np.repeat(TASKS, DRAWS), len(alike))
-        errors = fly_tasks(rig, [each for each in alike for _ in range(DRAWS * len(TASKS))], tasks, rng)
-        if errors is None:
-            return Outcome({})
-        for airframe, (hold, tracking, recovery) in zip(alike, errors.reshape(len(alike), len(TASKS), -1), strict=True):
-            scores[airframe.name] = {
-                "hold": _geometric_mean(hold),
-                "tracking": _geometric_mean(tracking),
-                "recovered": float(np.mean(recovery < robustness.HELD)),
-            }
+    if not flies_any_airframe(rig):
+        return Outcome({})
+    airframes = shipped_fleet()
+    trials = [Trial(airframe, task) for airframe in airframes for task in TASKS for _ in range(DRAWS)]
+    errors = fly_trials(rig, trials, fly_tasks)["error"].reshape(len(airframes), len(TASKS), DRAWS)
+    scores = {
+        airframe.name: {
+            "hold": _geometric_mean(hold),
+            "tracking": _geometric_mean(tracking),
+            "recovered": float(np.mean(recovery < robustness.HELD)),
+        }
+        for airframe, (hold, tracking, recovery) in zip(airframes, errors, strict=True)
+    }
     hold, tracking, recovered = np.array([list(each.values()) for each in scores.values()]).T
     overall = {
         "all": {"hold": _geometric_mean(hold), "tracking": _geometric_mean(tracking), "recovered": recovered.mean()},

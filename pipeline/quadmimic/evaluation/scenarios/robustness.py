@@ -6,6 +6,7 @@ import numpy as np
 
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Axes, Outcome, Rig, Scenario, score_cases, until_failure
+from quadmimic.physics.airframe import AnyAirframe
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.rotations import DEGREE
 from quadmimic.simulation.flight import LOST_DISTANCE, FlightRecord, resting_at
@@ -60,20 +61,32 @@ def _envelope(rig: Rig) -> Outcome:
     return _rate("held", *_fly_move(rig, ENVELOPE_DRAWS, draws.plant(rig.airframe), **events))
 
 
+def add_drift(rng: np.random.Generator, errors: np.ndarray, rate: int) -> None:
+    """Add the field estimator's drift and bias to the sensors' `errors` [steps, 12, drones]."""
+    kept, drift = np.exp(-1 / (DRIFT_SECONDS * rate)), rng.standard_normal(errors.shape[1:])
+    bias = np.repeat([0, DEGREE, 0, 0], 3)[:, None] * rng.uniform(-1, 1, drift.shape)
+    for row in errors:
+        drift = kept * drift + np.sqrt(1 - kept**2) * rng.standard_normal(drift.shape)
+        row += np.repeat(DRIFTS, 3)[:, None] * drift + bias
+
+
+def in_the_field(
+    rng: np.random.Generator, airframe: AnyAirframe, draws: Draws, steps: int, rate: int
+) -> tuple[Plant, dict[str, np.ndarray]]:
+    """The drawn drones, each with its centre of mass off; and the events of a course through the field's estimator."""
+    drones = len(draws.mass_factor)
+    events = weather(rng, draws._replace(noise=(*draws.noise[:-3], *np.full((3, drones), GYRO_NOISE))), steps)
+    add_drift(rng, events["sensor_errors"], rate)
+    offset = CENTRE_OFFSET * np.linalg.norm(airframe.rotors, axis=1).mean(axis=0) * rng.random(drones)
+    bearing = rng.uniform(0, 2 * np.pi, drones)
+    plant = replace(draws.plant(airframe), centre=(offset * np.cos(bearing), offset * np.sin(bearing)))
+    return plant, events | {"position_age": rng.uniform(0, POSITION_AGE, drones)}
+
+
 def _field(rig: Rig) -> Outcome:
     draws = Envelope().draw(rng := rig.rng(), rig.airframe, np.ones(FIELD_DRAWS))
-    draws = draws._replace(noise=(*draws.noise[:9], *np.full((3, FIELD_DRAWS), GYRO_NOISE)))
-    events = weather(rng, draws, len(rig.times(SECONDS)))
-    kept, drift = np.exp(-1 / (DRIFT_SECONDS * rig.rate)), rng.standard_normal((12, FIELD_DRAWS))
-    bias = np.repeat([0, DEGREE, 0, 0], 3)[:, None] * rng.uniform(-1, 1, (12, FIELD_DRAWS))
-    for errors in events["sensor_errors"]:
-        drift = kept * drift + np.sqrt(1 - kept**2) * rng.standard_normal(drift.shape)
-        errors += np.repeat(DRIFTS, 3)[:, None] * drift + bias
-    offset = CENTRE_OFFSET * np.hypot(*np.transpose(rig.airframe.rotors)).mean() * rng.random(FIELD_DRAWS)
-    bearing = rng.uniform(0, 2 * np.pi, FIELD_DRAWS)
-    plant = replace(draws.plant(rig.airframe), centre=(offset * np.cos(bearing), offset * np.sin(bearing)))
-    ages = rng.uniform(0, POSITION_AGE, FIELD_DRAWS)
-    return _rate("held", *_fly_move(rig, FIELD_DRAWS, plant, position_age=ages, **events))
+    plant, events = in_the_field(rng, rig.airframe, draws, len(rig.times(SECONDS)), rig.rate)
+    return _rate("held", *_fly_move(rig, FIELD_DRAWS, plant, **events))
 
 
 def _margins(rig: Rig) -> Outcome:
