@@ -49,10 +49,10 @@ def test_a_network_is_the_same_function_inside_its_frame(random_model, family):
     network, features = random_network(family, rng), Features()
     space = Space(dense_layers=(1, 3), lstm_units=(3, 12, 1), filters=(3, 12, 1), dense_units=(3, 12, 1))
     inputs = rng.normal(size=(2, 12, len(features.names))).astype(np.float32)
-    frame = space.frame(network, inputs.shape[-1], 8)
-    assert frame.dense_units == (12, 12, 12)
-    padding, own = Padding(network, frame, inputs.shape[-1], 8), random_model(network, features)[1]
-    roomy = keras_models.build(frame, inputs.shape[-1], 8, seed=0)
+    template = space.template(network, inputs.shape[-1], 8)
+    assert template.dense_units == (12, 12, 12)
+    padding, own = Padding(network, template, inputs.shape[-1], 8), random_model(network, features)[1]
+    roomy = keras_models.build(template, inputs.shape[-1], 8, seed=0)
     roomy.set_weights(padding.pad(own.get_weights()))
     for spare in roomy.layers[len(own.layers) - 1 : -1]:
         spare.activation = None

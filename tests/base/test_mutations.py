@@ -7,7 +7,7 @@ from quadmimic import NNControl, QuadmimicError
 from quadmimic.base.recipes import NAMED_RECIPES
 from quadmimic.dataset import load_dataset
 from quadmimic.dataset.importing import import_logs
-from quadmimic.evaluation.flight_files import write_log
+from quadmimic.evaluation.flight_files import log_text
 from quadmimic.evaluation.viewing import fly_along
 from quadmimic.paths import load_trajectory
 from quadmimic.physics.airframe import SHIPPED_AIRFRAMES, load_airframe
@@ -60,5 +60,5 @@ def test_toml(tmp_path, source, read):
 def test_csv(tmp_path):
     waypoints = b"t,x,y,z,yaw\n0,0,0,1,0\n1.5,0.5,0,1,0.2\n3,0.5,0.5,1.5,0.4\n"
     assert refusals(waypoints, tmp_path / "a.csv", lambda path: load_trajectory(path, 48), 300) > 100
-    write_log(fly_along("dslpid_retuned", "noise", 2.5), tmp_path / "log.csv")
+    (tmp_path / "log.csv").write_text(log_text(fly_along("dslpid_retuned", "noise", 2.5)))
     assert refusals((tmp_path / "log.csv").read_bytes(), tmp_path / "a.csv", lambda path: import_logs([path]), 150) > 50

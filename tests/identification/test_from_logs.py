@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from quadmimic import DSLPIDControl
-from quadmimic.evaluation.flight_files import write_log
+from quadmimic.evaluation.flight_files import log_text
 from quadmimic.identification.from_logs import identify_logs
 from quadmimic.paths import load_trajectory
 from quadmimic.physics.airframe import load_airframe
@@ -20,7 +20,7 @@ def identified(truth, signal, rate, folder):
         DSLPIDControl(truth, gains="limited"), Course(Plant(truth), rate, resting_at(*targets[0, :4]), targets)
     )
     for drone in range(3):
-        write_log(flights.only(drone), folder / f"{drone}.csv")
+        (folder / f"{drone}.csv").write_text(log_text(flights.only(drone)))
     found = identify_logs(sorted(folder.glob("*.csv")))
     (folder / "found.toml").write_text(found.toml())
     return load_airframe(folder / "found.toml"), " ".join(found.findings)

@@ -8,7 +8,7 @@ import pytest
 
 from quadmimic import DSLPIDControl, QuadmimicError
 from quadmimic.dataset.importing import import_logs
-from quadmimic.evaluation.flight_files import write_log
+from quadmimic.evaluation.flight_files import log_text
 from quadmimic.evaluation.viewing import fly_along
 from quadmimic.identification.from_logs import identify_logs
 from quadmimic.physics.airframe import load_airframe
@@ -114,11 +114,11 @@ def test_the_order_of_motors_that_fits_is_named(flown, saved, own_map, read):
 def test_a_plus_is_not_taken_for_an_x_nor_eight_rotors_for_four(flown, tmp_path):
     cf2p, targets = load_airframe("cf2p"), np.pad(flown.targets.T[:400], ((0, 0), (0, 3)))[..., None]
     course = Course(Plant(cf2p), 100, resting_at(*targets[0, :4]), targets)
-    write_log(fly(DSLPIDControl(cf2p), course, "twin"), tmp_path / "plus.csv")
+    (tmp_path / "plus.csv").write_text(log_text(fly(DSLPIDControl(cf2p), course, "twin")))
     with pytest.raises(QuadmimicError, match=r"turned by 45°.*cf2p"):
         identify_logs([tmp_path / "plus.csv"])
     assert identify_logs([tmp_path / "plus.csv"], "cf2p").airframe.inertia == pytest.approx(cf2p.inertia, rel=0.05)
-    write_log(fly_along(DSLPIDControl("octocopter"), "noise", 3), tmp_path / "eight.csv")
+    (tmp_path / "eight.csv").write_text(log_text(fly_along(DSLPIDControl("octocopter"), "noise", 3)))
     with pytest.raises(QuadmimicError, match="8 motors, and cf2x has 4"):
         identify_logs([tmp_path / "eight.csv"])
 

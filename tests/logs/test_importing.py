@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from quadmimic import QuadmimicError
 from quadmimic.control.foreign import aviary_rows
 from quadmimic.dataset.importing import import_logs
-from quadmimic.evaluation.flight_files import write_log
+from quadmimic.evaluation.flight_files import log_text
 from quadmimic.evaluation.viewing import fly_along
 from quadmimic.physics.rotations import frame, to_world
 
@@ -18,7 +18,7 @@ def flight():
 
 @pytest.fixture
 def table(flight, tmp_path):
-    write_log(flight, tmp_path / "clean.csv")
+    (tmp_path / "clean.csv").write_text(log_text(flight))
     return pd.read_csv(tmp_path / "clean.csv")
 
 

@@ -30,8 +30,8 @@ def test_each_task_is_a_gymnasium_environment_that_its_policy_finishes(task):
 def test_the_curriculum_fails_none_then_one_then_at_most_two_motors():
     task = TASKS["motor-failure"]
     draws = np.random.default_rng(0).random((1000, task.draws)).tolist()
-    doomed = {progress: {task.reset(FLOATS, each, progress).doomed for each in draws} for progress in (0, 0.1, 0.9)}
-    assert [len(each) for each in doomed.values()] == [1, 8, 8 + 28]
+    failing = {progress: {task.reset(FLOATS, each, progress).failing for each in draws} for progress in (0, 0.1, 0.9)}
+    assert [len(each) for each in failing.values()] == [1, 8, 8 + 28]
     assert sum(can_balance(task.airframe, case) for case in CASES if len(case) == 3) == 40
 
 

@@ -19,7 +19,7 @@ logging.getLogger("absl").addFilter(lambda record: "HDF5 file" not in record.get
 
 def build(network: Network, inputs: int, window: int, seed: int) -> Any:
     """A model from `[flights, steps, inputs]` to `[flights, steps, 4]`, for any number of steps."""
-    random.seed(seed)  # whence initializers take theirs; seeding TensorFlow too would empty its caches
+    random.seed(seed)  # Keras's initializers draw their seeds here. Seeding TensorFlow would empty its caches.
     layers = []
     for index, block in enumerate(network.blocks(window)):
         layers += _layers(block, network.has_biases, f"{block.kind}_{index}")
@@ -85,7 +85,7 @@ def _layers(block: Block, biases: bool, name: str) -> list:
 
 
 def _present_only(rng: np.random.Generator, width: int, inputs: int, units: int) -> np.ndarray:
-    """A kernel that starts by seeing the present step alone: random weights on the past are delay to unlearn."""
+    """A kernel that starts with weights on the present step alone, as random ones on the past act as a delay."""
     kernel = np.zeros((width, inputs, units), np.float32)
     kernel[-1] = rng.normal(0, np.sqrt(2 / (inputs + units)), (inputs, units))
     return kernel

@@ -12,7 +12,7 @@ ACTIVATIONS = ("relu", "tanh", "sigmoid")
 CONVOLUTION_WIDTH = POOL_WIDTH = 3
 OUTPUTS = 4
 MAX_UNITS, MAX_LAYERS = 1024, 8
-MAX_FRAME = 64_000  # multiply-adds; past this, padding wastes more time than compiling each shape
+MAX_TEMPLATE = 64_000  # multiply-adds; past this, padding wastes more time than compiling each shape
 
 
 class Block(NamedTuple):
@@ -118,7 +118,7 @@ class Space(Settings):
             drawn["convolution_activation"] = hp.Choice("convolution_activation", list(self.activations))
         return self._under_cap(replace(base, **drawn), inputs, window)
 
-    def frame(self, network: Network, inputs: int, window: int) -> Network:
+    def template(self, network: Network, inputs: int, window: int) -> Network:
         """The largest network of this space that can hold `network`; trials that share it share one compilation."""
         largest = replace(
             network,
@@ -126,7 +126,7 @@ class Space(Settings):
             filters=network.filters if network.family == "lstm" else (self.filters[1],) * len(network.filters),
             dense_units=(self.dense_units[1],) * self.dense_layers[1],
         )
-        return largest if largest.multiply_adds(inputs, window) <= MAX_FRAME else network
+        return largest if largest.multiply_adds(inputs, window) <= MAX_TEMPLATE else network
 
     def _under_cap(self, network: Network, inputs: int, window: int) -> Network:
         """Narrow the layer that saves most, one step at a time, so that no trial is wasted on the cap."""

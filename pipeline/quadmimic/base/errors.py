@@ -20,11 +20,15 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> QuadmimicError:
     return QuadmimicError(f"Unknown {kind} {name!r}. {hint}")
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say how to install it."""
+def import_extra(module: str, extra: str = "") -> ModuleType:
+    """Import a module that the light install or the default one lacks, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise QuadmimicError(
-            f'This needs {module}, which is not installed. In the checkout, run: pip install ".[{extra}]"'
-        ) from error
+        raise lacking(module, extra) from error
+
+
+def lacking(module: str, extra: str = "") -> QuadmimicError:
+    package = {"PIL": "pillow", "serial": "pyserial"}.get(module, module.replace("_", "-"))
+    target = f'".[{extra}]"' if extra else "."
+    return QuadmimicError(f"This needs {package}, which is not installed. In the checkout, run: pip install {target}")

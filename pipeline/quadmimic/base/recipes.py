@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from quadmimic.base.errors import QuadmimicError, unknown
+from quadmimic.base.errors import QuadmimicError, import_extra, unknown
 
 NAMED_RECIPES = Path(__file__).parents[1] / "recipes"
 MAX_TOML_BYTES = 1_000_000
@@ -92,7 +92,7 @@ class Settings:
             else:
                 choices = field.metadata["choices"]
                 meaning = field.metadata["meaning"] + (f": {', '.join(choices)}" if choices else "")
-                lines.append(f"# {field.name} = {_toml_value(value)}  # {meaning}")
+                lines.append(f"# {field.name} = {json.dumps(value)}  # {meaning}")
         return "\n\n".join(["\n".join(lines), *nested])
 
     @classmethod
@@ -172,17 +172,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def to_toml(table: Mapping[str, Any]) -> str:
-    """For our settings, whose values JSON and TOML write alike, with one level of nested tables."""
-    lines = [f"{key} = {_toml_value(value)}\n" for key, value in table.items() if not isinstance(value, Mapping)]
-    lines += [f"\n[{key}]\n{to_toml(value)}" for key, value in table.items() if isinstance(value, Mapping)]
-    return "".join(lines)
+    return import_extra("tomli_w").dumps(table)
 
 
 def to_comments(lines: Iterable[str]) -> str:
     """As TOML comments, which no character of a user's text can end."""
     return "".join(f"# {''.join(each if each.isprintable() else ' ' for each in line)}\n" for line in lines)
-
-
-def _toml_value(value: Any) -> str:
-    """JSON's escapes for an emoji are not TOML's, and TOML takes neither a delete nor half of a surrogate pair."""
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f").encode(errors="replace").decode()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.base.files import CSV, check_output, check_outputs
+from quadmimic.base.files import CSV, check_output, check_outputs, write_outputs
 from quadmimic.cli.judging import CONTROLLER
 from quadmimic.cli.options import FAILURE, add_drone, add_output, command
 from quadmimic.evaluation.palette import FIGURE_SUFFIXES
@@ -72,14 +72,17 @@ def fly(options: Namespace) -> int:
         options.model, options.path, options.seconds, options.seed, options.gui, options.drone, print, routing,
         airframe=options.airframe, rate=options.rate, output=options.output,
     )  # fmt: skip
+    files: dict[str, bytes | str] = {}
     if options.plot:
-        flight_files.write_plot(flight, f"{Path(options.model).name} along {Path(options.path).name}", options.plot)
+        title = f"{Path(options.model).name} along {Path(options.path).name}"
+        files[options.plot] = flight_files.plot_file(flight, title, options.plot)
     if options.log:
-        flight_files.write_log(flight, options.log)
+        files[options.log] = flight_files.log_text(flight)
     if options.video:
-        from quadmimic.evaluation.video import write_video
+        from quadmimic.evaluation.video import video_file
 
-        write_video(flight, Path(options.video))
+        files[options.video] = video_file(flight, Path(options.video))
+    write_outputs(files)
     if outputs:
         print(f"Wrote {', '.join(map(str, outputs))}.")
     return FAILURE if viewing.failed(flight) else 0

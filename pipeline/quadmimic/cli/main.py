@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from importlib import metadata
 
-from quadmimic.base.errors import QuadmimicError
+from quadmimic.base.errors import QuadmimicError, lacking
 from quadmimic.base.files import locking_outputs
 from quadmimic.cli import data, exporting, flying, judging, learning, logs
 from quadmimic.cli.options import AIRFRAME_NAMES, FAILURE, INTERRUPTED, MISTAKE, SCENARIO_NAMES, fail
@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except QuadmimicError as error:
         return fail(str(error), MISTAKE)
     except ModuleNotFoundError as error:  # as after `pip install --no-deps`, which serves NNControl alone
-        return fail(f"{error}. The commands need every dependency. In the checkout, run: pip install .", MISTAKE)
+        return fail(str(lacking(str(error.name))), MISTAKE)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

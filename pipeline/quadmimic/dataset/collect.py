@@ -19,7 +19,7 @@ from quadmimic.control.interface import Controller
 from quadmimic.control.pid.controller import DSLPIDControl
 from quadmimic.control.pid.smooth_teacher import SmoothTeacher
 from quadmimic.control.tracking import ErrorLimits
-from quadmimic.dataset.courses import Plan, build_course, plan_flights
+from quadmimic.dataset.courses import FlightPlan, build_course, plan_flights
 from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import Dataset, Flight, split_flights, to_paper_states
 from quadmimic.maths import ARRAYS
@@ -52,10 +52,10 @@ def collect(
         name = f"{kind.__module__}:{kind.__qualname__}" if inspect.isclass(kind) else str(teacher)
         settings = replace(settings, teacher=name)
     teacher = load_teacher(settings.teacher if teacher is None else teacher, airframe, settings.rate, limits)
-    hears_derivatives = not isinstance(teacher, DSLPIDControl | SmoothTeacher) and takes(
+    takes_derivatives = not isinstance(teacher, DSLPIDControl | SmoothTeacher) and takes(
         teacher.computeControlFromState, "target_acc"
     )
-    if not hears_derivatives:
+    if not takes_derivatives:
         settings = replace(settings, fast_paths=0.0)
     rng = np.random.default_rng(settings.seed)
     plans = plan_flights(settings, rng)
@@ -86,7 +86,7 @@ def collect(
             f"{len(plans)}. Lower amplitudes and disturbance in the recipe, or check the teacher and the airframe."
         )
     provenance = {"recipe": settings.as_table(), "seed": settings.seed, "dropped": dropped}
-    if hears_derivatives:
+    if takes_derivatives:
         provenance["teacher_hears_derivatives"] = True
     if is_object:  # its class's name does not say how it was set up
         provenance["teacher_was_an_object"] = True
@@ -95,7 +95,7 @@ def collect(
 
 
 def fly_plans(
-    plans: Sequence[Plan], teacher: AnyController, settings: DatasetSettings, airframe: Airframe
+    plans: Sequence[FlightPlan], teacher: AnyController, settings: DatasetSettings, airframe: Airframe
 ) -> list[Flight | None]:
     course = build_course(plans, settings, airframe)
     flown = fly(teacher, course, settings.simulator)
@@ -106,7 +106,7 @@ def fly_plans(
     ]
 
 
-def record(flown: FlightRecord, labels: np.ndarray, course: Course, drone: int, plan: Plan) -> Flight:
+def record(flown: FlightRecord, labels: np.ndarray, course: Course, drone: int, plan: FlightPlan) -> Flight:
     """The dataset's rows for the one flight in `flown`, which was `drone` of the course."""
     assert course.sensor_errors is not None and course.command_noise is not None
     rows = np.s_[: len(labels), :, drone]
@@ -116,7 +116,7 @@ def record(flown: FlightRecord, labels: np.ndarray, course: Course, drone: int, 
     return Flight(to_paper_states(seen, flown.rate), targets, labels, applied, " ".join(plan.families))
 
 
-def _shards(plans: Sequence[Plan], rows: int) -> list[Sequence[Plan]]:
+def _shards(plans: Sequence[FlightPlan], rows: int) -> list[Sequence[FlightPlan]]:
     count = math.ceil(len(plans) * max(plan.steps for plan in plans) / rows)
     size = math.ceil(len(plans) / count)
     return [plans[start : start + size] for start in range(0, len(plans), size)]

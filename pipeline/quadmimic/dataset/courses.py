@@ -24,7 +24,7 @@ FAST_PATH = ("fast_path",) * 4
 PATH_SHARES, MAX_PATH_ACCELERATION = (0.2, 1.0), 20.0  # of the level acceleration that the airframe can hold; m/s²
 
 
-class Plan(NamedTuple):
+class FlightPlan(NamedTuple):
     """One flight to be flown. Its seed decides everything else about it."""
 
     steps: int
@@ -32,13 +32,15 @@ class Plan(NamedTuple):
     seed: tuple[int, ...]
 
 
-def plan_flights(settings: DatasetSettings, rng: np.random.Generator) -> list[Plan]:
+def plan_flights(settings: DatasetSettings, rng: np.random.Generator) -> list[FlightPlan]:
     count = settings.flights
     durations = np.array(settings.durations)[signals.apportion(count, np.array(settings.duration_shares))]
     weights = np.array([signals.FAMILIES[name][1] for name in settings.signals]) + 1e-9
     families = [rng.permutation(signals.apportion(count, weights[:, axis])) for axis in range(4)]
     plans = [
-        Plan(round(seconds * settings.rate), tuple(settings.signals[i] for i in chosen), (rng.integers(2**62).item(),))
+        FlightPlan(
+            round(seconds * settings.rate), tuple(settings.signals[i] for i in chosen), (rng.integers(2**62).item(),)
+        )
         for seconds, *chosen in zip(durations, *families, strict=True)
     ]
     # Spread evenly, so that every duration has its share.
@@ -46,7 +48,7 @@ def plan_flights(settings: DatasetSettings, rng: np.random.Generator) -> list[Pl
     return [plan._replace(families=FAST_PATH) if fast else plan for plan, fast in zip(plans, is_fast, strict=True)]
 
 
-def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Airframe) -> Course:
+def build_course(plans: Sequence[FlightPlan], settings: DatasetSettings, airframe: Airframe) -> Course:
     """All the plans side by side. A flight shorter than the longest hovers on at its last target."""
     steps, drones, rate = max(plan.steps for plan in plans), len(plans), settings.rate
     # Filled flight by flight, then turned to [steps, channels, drones].
@@ -60,7 +62,7 @@ def build_course(plans: Sequence[Plan], settings: DatasetSettings, airframe: Air
             if plan.families == FAST_PATH
             else _targets(rng, plan, settings)
         )
-        # A quick teacher has closed every step before it is up to speed, so its student would never see it cruise.
+        # A quick teacher finishes a step before it reaches full speed, so only far starts show it cruising.
         away = _far_start(rng, plan.steps / rate) if settings.fast_paths and rng.random() < FAR_STARTS else np.zeros(4)
         targets[drone, 2] += max(0.0, -away[2])
         starts[drone] = targets[drone, :4, 0] + away
@@ -91,7 +93,7 @@ def _far_start(rng: np.random.Generator, seconds: float) -> np.ndarray:
     return np.append(distance * direction / np.linalg.norm(direction), rng.integers(2) * rng.uniform(-math.pi, math.pi))
 
 
-def _targets(rng: np.random.Generator, plan: Plan, settings: DatasetSettings) -> np.ndarray:
+def _targets(rng: np.random.Generator, plan: FlightPlan, settings: DatasetSettings) -> np.ndarray:
     times = np.arange(plan.steps) / settings.rate
     gives_derivatives = rng.random() < 0.5  # users pass them or leave them out
     pose = np.array(
@@ -112,7 +114,7 @@ def _targets(rng: np.random.Generator, plan: Plan, settings: DatasetSettings) ->
 
 
 def _disturbances(
-    rng: np.random.Generator, plan: Plan, settings: DatasetSettings, airframe: Airframe
+    rng: np.random.Generator, plan: FlightPlan, settings: DatasetSettings, airframe: Airframe
 ) -> tuple[np.ndarray, np.ndarray]:
     pushes, offsets = np.zeros((6, plan.steps)), np.zeros((12, plan.steps))
     for axis, family in enumerate(plan.families):

@@ -7,22 +7,21 @@ from typing import Any
 import numpy as np
 
 from quadmimic.base import figures
-from quadmimic.base.files import write_output
 from quadmimic.evaluation.palette import COLOURS, figure_format
 from quadmimic.physics.state import REFERENCE_COLUMNS, STATE_COLUMNS, Reference
 from quadmimic.simulation.flight import FlightRecord
 
 
-def write_log(flight: FlightRecord, path: str | Path) -> None:
+def log_text(flight: FlightRecord) -> str:
     """A CSV that `quadmimic import` reads."""
     targets = [f"target_{name}" for name in REFERENCE_COLUMNS[: flight.targets.shape[1]]]
     names = ["t", *STATE_COLUMNS, *targets, *(f"rpm_{rotor}" for rotor in range(flight.commands.shape[1]))]
     values = np.column_stack([flight.times, flight.states[..., 0], flight.targets[..., 0], flight.commands[..., 0]])
     np.savetxt(text := io.StringIO(), values, "%.9g", ",", header=",".join(names), comments="")
-    write_output(path, text.getvalue())
+    return text.getvalue()
 
 
-def write_plot(flight: FlightRecord, title: str, path: str | Path) -> None:
+def plot_file(flight: FlightRecord, title: str, path: str | Path) -> bytes:
     """The path from above and, against time, the errors, height, speed, tilt and motors. It ends at a crash."""
     from quadmimic.evaluation import plots
 
@@ -58,4 +57,4 @@ def write_plot(flight: FlightRecord, title: str, path: str | Path) -> None:
             axes[name].plot(times, flown, lw=1.2)
             axes[name].set(title=name, xlabel="time (s)" if name in names[-2:] else "")
         figure.suptitle(title)
-        write_output(path, figures.saved(figure, figure_format(path)))
+        return figures.saved(figure, figure_format(path))

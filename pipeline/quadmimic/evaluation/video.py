@@ -10,7 +10,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image, ImageColor
 
 from quadmimic.base import figures
-from quadmimic.base.files import write_output
 from quadmimic.evaluation.palette import COLOURS
 from quadmimic.physics.rotations import frame, to_world
 from quadmimic.physics.state import State
@@ -19,7 +18,7 @@ from quadmimic.simulation.flight import FlightRecord
 FRAMES_PER_SECOND, MAX_FRAMES = 20, 600  # a longer flight is played faster
 
 
-def write_video(flight: FlightRecord, path: Path) -> None:
+def video_file(flight: FlightRecord, path: Path) -> bytes:
     frames = _frames(flight)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder, "video" + (path.suffix.lower() or ".gif"))
@@ -33,7 +32,7 @@ def write_video(flight: FlightRecord, path: Path) -> None:
             for content in (None, first.tobytes(), *(each.tobytes() for each in frames)):
                 writer.send(content)
             writer.close()
-        write_output(path, scratch.read_bytes())
+        return scratch.read_bytes()
 
 
 def _palette() -> Image.Image:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does the work, and this only prints a notice
@@ -64,9 +63,14 @@ def compiling_quickly() -> Iterator[None]:
     It runs Keras's LSTM at half speed, so it is for fine-tuning alone. XLA reads its flags once in a process, at its
     first compiling, and a version without that generator ignores this one.
     """
-    flags = os.environ.get("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=1")
-    with mock.patch.dict(os.environ, XLA_FLAGS=flags):
+    if "XLA_FLAGS" in os.environ:
         yield
+        return
+    os.environ["XLA_FLAGS"] = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=1"
+    try:
+        yield
+    finally:
+        del os.environ["XLA_FLAGS"]
 
 
 def as_tensors(structure: Any, batch: int) -> Any:

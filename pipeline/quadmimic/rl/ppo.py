@@ -20,7 +20,7 @@ from quadmimic.training.settings import Reinforcement
 
 MAX_ROLLOUT = 4_000_000  # steps
 CHECKPOINTS = 20
-CUT_SHORT = 0.001  # chance a step; or else episodes run in step, and a rollout sees one phase of them
+TRUNCATION_CHANCE = 0.001  # a step. Without it all episodes would be in phase, and a rollout would see one part.
 
 
 def sized(task: Task, settings: Reinforcement) -> Reinforcement:
@@ -67,9 +67,9 @@ class Learner:
         layers = [(units, "tanh", 1.0) for units in self.task.sizes.hidden] + [(outputs, activation, last_gain)]
         dense = [
             keras.layers.Dense(
-                units, squash, kernel_initializer=keras.initializers.Orthogonal(gain), name=f"dense_{index}"
+                units, function, kernel_initializer=keras.initializers.Orthogonal(gain), name=f"dense_{index}"
             )
-            for index, (units, squash, gain) in enumerate(layers)
+            for index, (units, function, gain) in enumerate(layers)
         ]
         return keras.Sequential([keras.Input((self.task.observations,), name="observation"), *dense], name="policy")
 
@@ -81,8 +81,8 @@ class Learner:
 
     def _iteration(self, worlds: Any, seed: Any, progress: Any, learning_rate: Any) -> tuple[Any, dict]:
         first, last = self.task.sizes.exploration
-        noise_size = first * (last / first) ** progress
-        worlds, record = self._rollout(worlds, seed, progress, noise_size)
+        action_std = first * (last / first) ** progress
+        worlds, record = self._rollout(worlds, seed, progress, action_std)
         advantages, returns = self._advantages(record)
 
         def minibatches(values: Any) -> Any:
@@ -91,36 +91,37 @@ class Learner:
             return tf.reshape(by_environment, [self.settings.minibatches, -1, *values.shape[2:]])
 
         batches = [
-            minibatches(each) for each in (record["seen"], record["action"], record["surprise"], advantages, returns)
+            minibatches(each)
+            for each in (record["observation"], record["action"], record["neg_log_prob"], advantages, returns)
         ]
         self._optimizer.learning_rate.assign(learning_rate)
 
         def update(number: Any) -> Any:
-            self._update([each[number % self.settings.minibatches] for each in batches], noise_size)
+            self._update([each[number % self.settings.minibatches] for each in batches], action_std)
             return number + 1
 
         TENSORS.repeat(self.settings.epochs * self.settings.minibatches, update, tf.constant(0))
         return worlds, {name: tf.reduce_mean(values) for name, values in record["rewards"].items()}
 
-    def _rollout(self, worlds: Any, seed: Any, progress: Any, noise_size: Any) -> tuple[Any, dict]:
+    def _rollout(self, worlds: Any, seed: Any, progress: Any, action_std: Any) -> tuple[Any, dict]:
         task, count, horizon = self.task, self.settings.environments, self.settings.horizon
         seeds = tf.unstack(tf.random.split(seed, 4))
         randomness = (
             tf.random.stateless_normal((horizon, count, task.actions), seeds[0]),
             tf.random.stateless_normal((horizon, max(1, task.noises), count), seeds[1]),
-            tf.cast(tf.random.stateless_uniform((horizon, count), seeds[3]) < CUT_SHORT, tf.float32),
+            tf.cast(tf.random.stateless_uniform((horizon, count), seeds[3]) < TRUNCATION_CHANCE, tf.float32),
         )
         # One fresh episode for each environment: a second ending within a rollout is rare, and starts it again.
         fresh = self._reset(tf.random.stateless_uniform((task.draws, count), seeds[2]), progress)
 
-        def advance(worlds: Any, jitter: Any, noise: Any, cut: Any) -> tuple[Any, dict]:
-            seen = self._observe(worlds)
-            action = self.actor(seen) + noise_size * jitter
+        def advance(worlds: Any, exploration: Any, noise: Any, cut: Any) -> tuple[Any, dict]:
+            observation = self._observe(worlds)
+            action = self.actor(observation) + action_std * exploration
             result = task.step(TENSORS, worlds, tuple(tf.unstack(tf.tanh(action), axis=1)), tf.unstack(noise))
             after, rewards, failed, out_of_time = as_tensors(result, count)
             ended = tf.maximum(failed, tf.maximum(out_of_time, cut))
             row = {
-                "seen": seen, "action": action, "surprise": tf.reduce_sum(jitter**2, axis=1) / 2,
+                "observation": observation, "action": action, "neg_log_prob": tf.reduce_sum(exploration**2, axis=1) / 2,
                 "next": self._observe(after), "rewards": rewards, "failed": failed, "ended": ended,
             }  # fmt: skip
             return tf.nest.map_structure(lambda new, old: tf.where(ended > 0, new, old), fresh, after), row
@@ -142,26 +143,26 @@ class Learner:
         discount = self.task.sizes.discount
         values, next_values = (
             tf.reshape(self.critic(tf.reshape(record[name], [-1, self.task.observations])), record["ended"].shape)
-            for name in ("seen", "next")
+            for name in ("observation", "next")
         )
         # Values are mean rewards, so about 1 in size. Only a failure cuts them off: a time limit does not.
         rewards = (1 - discount) * tf.add_n(list(record["rewards"].values()))
-        surprises = rewards + discount * (1 - record["failed"]) * next_values - values
+        td_errors = rewards + discount * (1 - record["failed"]) * next_values - values
         carried = discount * self.settings.gae_lambda * (1 - record["ended"])
         advantages = tf.scan(
-            lambda later, now: now[0] + now[1] * later, (surprises, carried), tf.zeros_like(values[0]), reverse=True
+            lambda later, now: now[0] + now[1] * later, (td_errors, carried), tf.zeros_like(values[0]), reverse=True
         )
         advantages = tf.reshape(advantages, values.shape)
         return (advantages - tf.reduce_mean(advantages)) / (tf.math.reduce_std(advantages) + 1e-8), advantages + values
 
-    def _update(self, batch: list, noise_size: Any) -> None:
-        seen, action, old_surprise, advantage, returns = batch
+    def _update(self, batch: list, action_std: Any) -> None:
+        observation, action, old_neg_log_prob, advantage, returns = batch
         clip = self.settings.clip
         with tf.GradientTape() as tape:
-            surprise = tf.reduce_sum(tf.square((action - self.actor(seen)) / noise_size), axis=1) / 2
-            ratio = tf.exp(tf.minimum(old_surprise - surprise, 2.0))
-            gain = tf.minimum(ratio * advantage, tf.clip_by_value(ratio, 1 - clip, 1 + clip) * advantage)
-            loss = tf.reduce_mean(tf.square(self.critic(seen)[:, 0] - returns) - gain)
+            neg_log_prob = tf.reduce_sum(tf.square((action - self.actor(observation)) / action_std), axis=1) / 2
+            ratio = tf.exp(tf.minimum(old_neg_log_prob - neg_log_prob, 2.0))
+            objective = tf.minimum(ratio * advantage, tf.clip_by_value(ratio, 1 - clip, 1 + clip) * advantage)
+            loss = tf.reduce_mean(tf.square(self.critic(observation)[:, 0] - returns) - objective)
         self._optimizer.apply(tape.gradient(loss, self._weights))
 
 

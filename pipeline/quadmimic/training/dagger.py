@@ -15,7 +15,7 @@ from quadmimic.dataset.windows import Examples, make_examples
 from quadmimic.simulation.flight import fly, shadow
 
 SECONDS = 20.0
-ASTRAY = 5.0  # m; this much farther than it began, or on the ground, a flight has nothing more to teach
+MAX_STRAY = 5.0  # m; this much farther than it began, or on the ground, a flight has nothing more to teach
 
 
 def dataset_settings(provenance: dict) -> DatasetSettings:
@@ -41,7 +41,7 @@ def student_examples(student: Model, settings: DatasetSettings, flights: int, rn
     flown = fly(NNControl(student), course, "twin")
     teacher = load_teacher(settings.teacher, design.airframe, design.rate, design.features.limits)
     labels = shadow(teacher, course, flown)
-    useful = np.logical_and.accumulate(~flown.grounded & (flown.distance < flown.distance[0] + ASTRAY), axis=0).sum(
+    useful = np.logical_and.accumulate(~flown.grounded & (flown.distance < flown.distance[0] + MAX_STRAY), axis=0).sum(
         axis=0
     )
     rows = [

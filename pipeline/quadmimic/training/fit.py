@@ -21,7 +21,7 @@ from quadmimic.training.settings import Training
 from quadmimic.training.soap import Soap
 
 HUBER_KNEE = 0.01  # of a label's scale
-MOST_UPDATES_A_DRAW, MOST_ROWS_A_DRAW = 20, 65_536
+MAX_UPDATES_PER_CALL, MAX_ROWS_PER_CALL = 20, 65_536
 REFRESH_EVERY = 40  # updates
 
 
@@ -32,14 +32,14 @@ def cosine_schedule(peak: float, update: int, updates: int) -> float:
 
 
 class Trainer:
-    """One network in training. Its updates run inside `frame`, which may be larger and shared with others."""
+    """One network in training. Its updates run inside `template`, which may be larger and shared with others."""
 
-    def __init__(self, network: Network, inputs: int, training: Training, seed: int, frame: Network | None = None):
+    def __init__(self, network: Network, inputs: int, training: Training, seed: int, template: Network | None = None):
         self.model = keras_models.build(network, inputs, training.window, seed)
-        self._inputs, self._training, frame = inputs, training, frame or network
-        self._padding = Padding(network, frame, inputs, training.window)
+        self._inputs, self._training, template = inputs, training, template or network
+        self._padding = Padding(network, template, inputs, training.window)
         uncompiled: dict = {"learning_rate": 1.0, "convolution_activation": "tanh", "dense_activation": "tanh"}
-        self._frame_shape = replace(frame, family="ann" if frame.is_ann else frame.family, **uncompiled)
+        self._template_shape = replace(template, family="ann" if template.is_ann else template.family, **uncompiled)
 
     def fit(
         self,
@@ -50,19 +50,19 @@ class Trainer:
         progress: Callable[[int], object] = lambda updates: None,
     ) -> None:
         training = self._training
-        frame = _kept_frame(self._frame_shape, self._inputs, _Lesson.of(training))
+        template = _cached_template(self._template_shape, self._inputs, _UpdateSettings.of(training))
         annealed = training.schedule == "cosine"
         deadline = time.monotonic() + (training.max_seconds or math.inf)
-        frame.hold(self._padding, self.model.get_weights())
-        for first in range(0, updates, frame.updates_a_draw):
-            now = range(first, min(first + frame.updates_a_draw, updates))
+        template.load(self._padding, self.model.get_weights())
+        for first in range(0, updates, template.updates_per_call):
+            now = range(first, min(first + template.updates_per_call, updates))
             rates = [cosine_schedule(learning_rate, update, updates) if annealed else learning_rate for update in now]
-            loss = frame.update(examples, np.array(rates, np.float32), rng)
+            loss = template.update(examples, np.array(rates, np.float32), rng)
             progress(len(now))
             if not math.isfinite(loss) or time.monotonic() > deadline:
                 break  # if it diverged, `validate` will say so
-        self.model.set_weights(self._padding.strip(frame.model.get_weights()))
-        if frame.cancels_biases and updates:
+        self.model.set_weights(self._padding.strip(template.model.get_weights()))
+        if template.cancels_biases and updates:
             self.model.layers[-1].bias.assign_sub(self._last_outputs(np.zeros((1, 1, self._inputs)))[0])
 
     def validate(self, examples: Examples, scales: Scales) -> dict[str, float]:
@@ -88,7 +88,7 @@ class Trainer:
         return outputs
 
 
-class _Lesson(NamedTuple):
+class _UpdateSettings(NamedTuple):
     """The settings that are compiled into an update."""
 
     window: int
@@ -100,21 +100,23 @@ class _Lesson(NamedTuple):
     past_decay: float
 
     @classmethod
-    def of(cls, training: Training) -> _Lesson:
+    def of(cls, training: Training) -> _UpdateSettings:
         return cls(*(getattr(training, name) for name in cls._fields))
 
 
-class _Frame:
-    """A Keras model with its compiled update. Compiling costs as much as a whole trial, so a few are kept."""
+class _Template:
+    """A Keras model with its compiled update. Compiling costs as much as a whole trial, so a few are cached."""
 
-    def __init__(self, network: Network, inputs: int, lesson: _Lesson) -> None:
-        self.model = keras_models.build(network, inputs, lesson.window, seed=0)
+    def __init__(self, network: Network, inputs: int, settings: _UpdateSettings) -> None:
+        self.model = keras_models.build(network, inputs, settings.window, seed=0)
         self.cancels_biases = network.exact_hover and network.has_biases
-        self.updates_a_draw = max(1, min(MOST_UPDATES_A_DRAW, MOST_ROWS_A_DRAW // (lesson.batch * lesson.window)))
-        self._lesson = lesson
-        self._scored = lesson.window if lesson.labels == "every_step" else 1
+        self.updates_per_call = max(
+            1, min(MAX_UPDATES_PER_CALL, MAX_ROWS_PER_CALL // (settings.batch * settings.window))
+        )
+        self._settings = settings
+        self._scored = settings.window if settings.labels == "every_step" else 1
         # An ANN's first scored step needs a whole window behind it.
-        self._steps = lesson.window + (self._scored - 1 if network.is_ann else 0)
+        self._steps = settings.window + (self._scored - 1 if network.is_ann else 0)
         self._weights = self.model.trainable_variables
         self._trained = [tf.Variable(tf.zeros(weight.shape), trainable=False) for weight in self._weights]
         hidden = [
@@ -123,16 +125,16 @@ class _Frame:
         self._activations = [_Activation() for _ in hidden]
         for layer, activation in zip(hidden, self._activations, strict=True):
             layer.activation = activation
-        if lesson.optimizer == "soap":
+        if settings.optimizer == "soap":
             self._optimizer = Soap(
-                self._weights, lesson.gradient_clip, REFRESH_EVERY, mean_decay=0.9, square_decay=0.95
+                self._weights, settings.gradient_clip, REFRESH_EVERY, mean_decay=0.9, square_decay=0.95
             )
         else:
-            self._optimizer = Soap.as_adam(self._weights, lesson.gradient_clip)
+            self._optimizer = Soap.as_adam(self._weights, settings.gradient_clip)
         self._updates = self._looped(inputs)
 
-    def hold(self, padding: Padding, weights: Weights) -> None:
-        """Take in a network, and forget the last."""
+    def load(self, padding: Padding, weights: Weights) -> None:
+        """Replace the weights and activations with another network's, and reset the optimizer."""
         self.model.set_weights(padding.pad(weights))
         self._optimizer.reset()
         for variable, trained in zip(self._trained, padding.trained, strict=True):
@@ -142,7 +144,7 @@ class _Frame:
 
     def update(self, examples: Examples, rates: np.ndarray, rng: np.random.Generator) -> float:
         """An update at each learning rate, and the last one's loss."""
-        inputs, labels = examples.windows(rng, len(rates) * self._lesson.batch, self._steps)
+        inputs, labels = examples.windows(rng, len(rates) * self._settings.batch, self._steps)
         loss = self._updates(inputs, labels[:, -self._scored :], rates)
         self._optimizer.refresh()
         return float(loss)
@@ -152,7 +154,7 @@ class _Frame:
 
         It is outside XLA, in whose loops a convolution on a CPU is thirty times slower.
         """
-        update, batch = compiled(self._one_update), self._lesson.batch
+        update, batch = compiled(self._one_update), self._settings.batch
         rows = (self._steps, inputs), (self._scored, OUTPUTS)
 
         def updates(windows: Any, labels: Any, rates: Any) -> Any:
@@ -168,16 +170,16 @@ class _Frame:
         with tf.GradientTape() as tape:
             at_hover = self.model(tf.zeros_like(inputs[:1, :1])) if self.cancels_biases else 0.0
             errors = self.model(inputs)[:, -self._scored :] - at_hover - labels
-            loss = tf.reduce_mean(_penalty(self._lesson.loss, errors))
+            loss = tf.reduce_mean(_penalty(self._settings.loss, errors))
         gradients = tape.gradient(loss, self._weights)
         before = [tf.identity(weight) for weight in self._weights]
         self._optimizer.apply([each * mask for each, mask in zip(gradients, self._trained, strict=True)], learning_rate)
         for weight, trained, old in zip(self._weights, self._trained, before, strict=True):
             kept = 1.0
             if len(weight.shape) == 3:
-                # The past predicts a smooth teacher by coincidence, which does not survive the closed loop.
+                # Decay the weights on past steps. They predict a smooth teacher in the data, but not in a closed loop.
                 past = (np.arange(weight.shape[0])[::-1, None, None] > 0).astype(np.float32)
-                kept = tf.exp(-learning_rate * self._lesson.past_decay * past)
+                kept = tf.exp(-learning_rate * self._settings.past_decay * past)
             weight.assign(tf.where(trained > 0, weight * kept, old))
         return loss
 
@@ -203,4 +205,4 @@ def _penalty(loss: str, errors: Any) -> Any:
     return squares if loss == "mse" else (squares + HUBER_KNEE**2) ** 0.5 - HUBER_KNEE
 
 
-_kept_frame = lru_cache(maxsize=6)(_Frame)
+_cached_template = lru_cache(maxsize=6)(_Template)

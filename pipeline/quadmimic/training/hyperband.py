@@ -128,7 +128,7 @@ def _jobs(trial: Any, earlier: dict[str, list[Entry]], data: TrainingData, recip
     updates = (values["tuner/epochs"] - values["tuner/initial_epoch"]) * recipe.search.steps_per_epoch
     promoted = earlier.get(values.get("tuner/trial_id"))
     network = _network(trial.hyperparameters, data, recipe)
-    frame = recipe.search.space.frame(network, len(data.design.features.names), recipe.training.window)
+    template = recipe.search.space.template(network, len(data.design.features.names), recipe.training.window)
     return [
         Job(
             f"{data.design.family}-{trial.trial_id}-{execution}",
@@ -137,7 +137,7 @@ def _jobs(trial: Any, earlier: dict[str, list[Entry]], data: TrainingData, recip
             recipe.training,
             updates,
             promoted[execution].result.arrays if promoted else None,
-            frame=frame,
+            template=template,
         )
         for execution in range(recipe.search.executions)
     ]

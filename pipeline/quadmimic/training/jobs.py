@@ -83,7 +83,7 @@ class Job:
     updates: int
     weights: Weights | None = None  # to resume from
     final: bool = False  # ends with DAgger, validation flights and a model file
-    frame: Network | None = None  # a larger network to train inside, which other jobs share
+    template: Network | None = None  # a larger network to train inside, which other jobs share
 
     def __post_init__(self) -> None:
         size = self.network.multiply_adds(len(self.data.design.features.names), self.training.window)
@@ -99,7 +99,8 @@ class Job:
         if not folder.exists():
             raise QuadmimicError(f"A worker cannot see {folder}. Put --out on a disk that all workers share.")
         rng = np.random.default_rng([self.training.seed, *self.name.encode()])
-        trainer = Trainer(self.network, len(design.features.names), self.training, int(rng.integers(2**31)), self.frame)
+        seed = int(rng.integers(2**31))
+        trainer = Trainer(self.network, len(design.features.names), self.training, seed, self.template)
         if self.weights:
             trainer.model.set_weights(self.weights)
         examples, validation = Examples.mapped(folder / "train"), Examples.mapped(folder / "validation")

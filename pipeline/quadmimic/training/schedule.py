@@ -7,13 +7,13 @@ from quadmimic.base.checkpoints import Checkpoints
 from quadmimic.training.hyperband import Entry
 from quadmimic.training.jobs import Job, Result
 
-Plan = Generator[list[Job], list[Result], list[Entry]]
+JobWaves = Generator[list[Job], list[Result], list[Entry]]
 
 
 class _Search:
     """A plan, at its first wave that is not all in the checkpoints."""
 
-    def __init__(self, plan: Plan, checkpoints: Checkpoints, progress: Callable[[int], object]) -> None:
+    def __init__(self, plan: JobWaves, checkpoints: Checkpoints, progress: Callable[[int], object]) -> None:
         self._plan, self._checkpoints, self._progress = plan, checkpoints, progress
         self._results: dict[str, Result] = {}
         self.waiting: list[Job] = []
@@ -47,7 +47,7 @@ class _Search:
 
 
 def run(
-    plans: Sequence[Plan], pool: Executor, slots: float, checkpoints: Checkpoints, progress: Callable
+    plans: Sequence[JobWaves], pool: Executor, slots: float, checkpoints: Checkpoints, progress: Callable
 ) -> list[Entry]:
     """With no more jobs out than the pool has `slots`, the next goes to the worker that has just finished.
 

@@ -54,8 +54,8 @@ def _name(failed: tuple[int, ...]) -> str:
 
 
 def _fly(task: MotorFailure, policy: Any, rng: np.random.Generator) -> tuple[Scores, Curves]:
-    doomed = np.repeat([[rotor in failed for failed in CASES] for rotor in range(8)], TRIES, axis=1)
-    worlds = start(task, rng, doomed.shape[1])._replace(doomed=tuple(doomed.astype(float)))
+    failing = np.repeat([[rotor in failed for failed in CASES] for rotor in range(8)], TRIES, axis=1)
+    worlds = start(task, rng, failing.shape[1])._replace(failing=tuple(failing.astype(float)))
     results = play(task, by_policy(task, policy), worlds, LATEST_FAILURE + SURVIVAL_STEPS, rng)
     log = np.array(
         [(each.failed, each.world.drone.state.body_rates[2], *each.world.drone.state.position) for each in results]

@@ -23,12 +23,12 @@ WEIGHTS = {"alive": 1.0, "distance": 0.4, "yaw_rate": 0.35, "wobble": 0.02, "eff
 
 class FailureEpisode(NamedTuple):
     drone: twin.Drone
-    doomed: Rotors  # 1 for each rotor that will fail
+    failing: Rotors  # 1 for each rotor that will fail
     until_failure: Number  # steps
     steps_after: Number  # that the episode lasts
     mass_factor: Number
     torque: Vector  # N·m, steady
-    shortfall: tuple  # thrust and three torques: what was felt, less what whole motors would have given
+    residual: tuple  # thrust and three torques: what was measured, less what healthy motors would have given
 
 
 class MotorFailure(Task):
@@ -45,7 +45,7 @@ class MotorFailure(Task):
         second = second - 8 * xp.floor(second / 8)
         one = flag(xp, progress > HOVER_PHASE)
         two = flag(xp, progress > SINGLE_PHASE) * flag(xp, draws[2] < 0.85)
-        doomed = tuple(one * flag(xp, abs(first - i) < 0.5) + two * flag(xp, abs(second - i) < 0.5) for i in range(8))
+        failing = tuple(one * flag(xp, abs(first - i) < 0.5) + two * flag(xp, abs(second - i) < 0.5) for i in range(8))
         roll, pitch = spread(draws[10:12], 0.1)
         start = State(
             spread(draws[4:7], 0.15),
@@ -61,19 +61,21 @@ class MotorFailure(Task):
             multiply(spread(draws[14:], training), TRAINING_TORQUE),
         )
         drone = twin.launch(self.plant, start, old_frame=False)
-        return FailureEpisode(drone, doomed, xp.floor(LATEST_FAILURE * draws[3]), steps, load, torque, (0.0,) * 4)
+        return FailureEpisode(drone, failing, xp.floor(LATEST_FAILURE * draws[3]), steps, load, torque, (0.0,) * 4)
 
     def step(self, xp: Maths, world: FailureEpisode, action: Rotors, noise: Sequence[Number]) -> Transition:
-        struck = flag(xp, world.until_failure < 0.5)
+        has_failed = flag(xp, world.until_failure < 0.5)
         plant = replace(
-            self.plant, mass_factor=world.mass_factor, strengths=tuple(1.0 - struck * each for each in world.doomed)
+            self.plant,
+            mass_factor=world.mass_factor,
+            strengths=tuple(1.0 - has_failed * each for each in world.failing),
         )
         drone = twin.step(xp, plant, world.drone, self.rpm(action), self.rate, Push(torque=world.torque))
         state = drone.state
-        # An accelerometer and a gyro feel the first; a model of the motors' lag gives the second.
-        felt, expected = rotor_effort(plant, drone.motors.speeds), rotor_effort(self.plant, drone.motors.speeds)
-        thrust, roll, pitch, yaw = (a - b for a, b in zip(felt, expected, strict=True))
-        shortfall = (thrust, *add((roll, pitch, yaw), world.torque))
+        # An accelerometer and a gyro would measure the first effort, and a model of the motors would give the second.
+        measured, expected = rotor_effort(plant, drone.motors.speeds), rotor_effort(self.plant, drone.motors.speeds)
+        thrust, roll, pitch, yaw = (a - b for a, b in zip(measured, expected, strict=True))
+        residual = (thrust, *add((roll, pitch, yaw), world.torque))
 
         distance, (p, q, r) = length(xp, state.position), state.body_rates
         terms = {
@@ -85,7 +87,7 @@ class MotorFailure(Task):
         }
         upright = up_axis(state.quaternion)[2]
         return Transition(
-            world._replace(drone=drone, until_failure=world.until_failure - 1.0, shortfall=shortfall),
+            world._replace(drone=drone, until_failure=world.until_failure - 1.0, residual=residual),
             {name: WEIGHTS[name] * value for name, value in terms.items()},
             failed=xp.maximum(flag(xp, distance > MAX_DISTANCE), flag(xp, upright < MIN_UPRIGHT)),
             out_of_time=flag(xp, world.until_failure + world.steps_after < 1.5),
@@ -93,7 +95,7 @@ class MotorFailure(Task):
 
     def sense(self, xp: Maths, world: FailureEpisode) -> tuple[Number, ...]:
         state = world.drone.state
-        axes, (thrust, *torque) = frame(state.quaternion), world.shortfall
+        axes, (thrust, *torque) = frame(state.quaternion), world.residual
         p, q, r = state.body_rates
         return (
             *scale(to_body(axes, limit_length(xp, state.position, 0.5)), 3.0),

@@ -52,7 +52,7 @@ class Rate(Task):
             xp.sqrt(-2.0 * xp.log(1.0 - u)) * xp.cos(math.tau * v) for u, v in zip(draws[:3], draws[3:6], strict=True)
         )
         goal = scale((x, y, z), STEP_SPREAD)
-        # A training episode is one step, out or back. One that could not be seen coming would only blur the values.
+        # A training episode is one step, out or back. A second, unforeseeable step would add noise to the values.
         training = flag(xp, progress < FINISHED)
         back = training * flag(xp, draws[6] < 0.5)
         steps = training * WAIT + back * HOLD
