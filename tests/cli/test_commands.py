@@ -52,7 +52,7 @@ from quadmimic.dataset import load_dataset
 def test_a_mistake_exits_2_with_one_message(run, arguments, message):
     printed = run(*arguments.split(), status=2)
     assert message in printed
-    assert printed.count("\n") == 1
+    assert len([line for line in printed.splitlines() if not line.endswith(" to go")]) == 1  # besides any progress
 
 
 def test_a_missing_dependency_is_named_with_the_remedy(run, monkeypatch):

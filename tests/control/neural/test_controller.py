@@ -123,7 +123,7 @@ def test_each_kind_of_bad_file_is_named(root, tmp_path):
         root / "LICENSE": "not an HDF5 file",
         root / "tests/data/dataset_v1.h5": "is a dataset, not a model",
         edited("foreign.h5", lambda file: file.pop("quadmimic")): "not a quadmimic model",
-        edited("newer.h5", lambda file: file["quadmimic"].attrs.modify("format_version", 3)): "newer format",
+        edited("newer.h5", lambda file: file["quadmimic"].attrs.modify("format_version", 99)): "newer format",
         edited("huge.h5", declare_terabytes): "the limit is",
     }.items():
         with pytest.raises(ValueError, match=message):
@@ -132,7 +132,7 @@ def test_each_kind_of_bad_file_is_named(root, tmp_path):
 
 def test_flying_imports_numpy_and_h5py_alone():
     script = """
-import sys, numpy, h5py
+import sys, numpy.random, h5py
 before = set(sys.modules)
 from quadmimic import NNControl
 NNControl().computeControl(1 / 48, [0, 0, 1], [0, 0, 0, 1], [0] * 3, [0] * 3, [0, 0, 1])
