@@ -39,6 +39,7 @@ MEASURES = {
     "hold": Measure("m", "final distance after a move, as a geometric mean over the drones"),
     "tracking": Measure("m", "RMSE on a figure of eight, as a geometric mean over the drones"),
     "peak_speed": Measure(better=NEITHER),
+    "balanced": Measure(better=NEITHER),
     "failures": Measure("", "flights that crashed or were lost"),
     "tilt": Measure("°", "largest tilt"),
     "settled_tilt": Measure("°", "largest tilt after the first 4 s"),
@@ -54,7 +55,7 @@ MEASURES = {
     "rate_share": Measure("", "largest body rate over its limit"),
     **dict.fromkeys(("largest_drop", "hover_error", "median_error", "final_height"), Measure("m")),
     **dict.fromkeys(
-        ("success", "survival_single", "survival_double", "survival_triple", "survival_triple_balanced"),
+        ("success", "survived", "survival_single", "survival_double", "survival_triple", "survival_triple_balanced"),
         Measure(better=HIGHER),
     ),
 }

@@ -20,7 +20,7 @@ function extent(all) {
   const values = all.filter(Number.isFinite);
   if (!values.length) return { middle: 0.5, span: 1 };
   const low = values.reduce((a, b) => Math.min(a, b)), high = values.reduce((a, b) => Math.max(a, b));
-  return { middle: (low + high) / 2, span: Math.max(high - low, 1e-6) * (1 + 2 * MARGIN) };
+  return { middle: (low + high) / 2, span: Math.max(high - low, Math.abs(high) / 100, 1e-6) * (1 + 2 * MARGIN) };
 }
 
 /** Maps values to the pixels `from` and `to`, with round ticks. Small distances are labelled in millimetres. */
