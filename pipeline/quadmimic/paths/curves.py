@@ -1,5 +1,6 @@
 """A trajectory from its timed samples: smooth where they are, and straight at a jump or a gap."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -86,15 +87,29 @@ def _usual(bends: np.ndarray) -> np.ndarray:
 
 
 def _spline(knots: np.ndarray, values: np.ndarray) -> Curve:
-    from scipy.interpolate import make_interp_spline, make_lsq_spline
+    """Through every sample, with the derivatives of a quintic spline through a smoothed few of them."""
+    stride = max(1, round(KNOT_GAP / np.median(np.diff(knots))))
+    chosen = np.linspace(0, len(knots) - 1, max(2, (len(knots) - 1) // stride + 1)).round().astype(int)
+    states = _local_fits(knots, values, chosen, min(len(knots), max(DEGREE + 1, 4 * stride + 1)))
+    free = np.zeros((len(chosen), ORDERS), bool)
+    free[1:-1, 1:] = True
+    smooth = Spline.hermite(knots[chosen], minimum_jerk(knots[chosen], states, free))
+    residuals = (values - smooth(knots, orders=1)[0]).T
 
-    degree = DEGREE if len(knots) > DEGREE else 3
-    exact = smooth = make_interp_spline(knots, values, degree)
-    stride = round(KNOT_GAP / np.median(np.diff(knots)))
-    if stride > 1:
-        margin = max(stride, degree)
-        inner = knots[margin:-margin:stride]
-        smooth = make_lsq_spline(
-            knots, values, np.r_[[knots[0]] * (degree + 1), inner, [knots[-1]] * (degree + 1)], degree
-        )
-    return lambda times: np.array([exact(times), *(smooth(times, order) for order in range(1, ORDERS))])
+    def curve(times: np.ndarray) -> np.ndarray:
+        motion = smooth(times)
+        motion[0] += np.transpose([np.interp(times, knots, each) for each in residuals])
+        return motion
+
+    return curve
+
+
+def _local_fits(knots: np.ndarray, values: np.ndarray, chosen: np.ndarray, width: int) -> np.ndarray:
+    """[chosen, ORDERS, channels]: of a polynomial fitted to the `width` samples around each (Savitzky and Golay)."""
+    window = np.clip(chosen - width // 2, 0, len(knots) - width)[:, None] + np.arange(width)
+    offsets = knots[window] - knots[chosen, None]
+    span = np.ptp(offsets, axis=1, keepdims=True)
+    design = np.polynomial.polynomial.polyvander(offsets / span, min(DEGREE, width - 1))
+    fits = np.linalg.solve(design.mT @ design, design.mT @ (values[window] - values[chosen, None]))[:, :ORDERS]
+    fits[:, 0] += values[chosen]
+    return fits * ([math.factorial(order) for order in range(ORDERS)] / span ** np.arange(ORDERS))[..., None]

@@ -12,8 +12,10 @@ MAX_ROUNDS = 40
 MIN_DURATION = 1e-3  # s
 MEAN_ACCELERATION = 0.65  # of its bound, in the first estimate: a smooth change of speed cannot use all of it
 SPEED_RIPPLE = 1.03  # by which a bend may exceed a leg's speed
-UNTIMED_YAW_RATE, YAW_ACCELERATION = math.pi / 2, 4.0  # rad/s and rad/s²
-DAMPING, MIN_STRETCH = 0.7, 1.005  # a round takes the excess to this power, and stretches by at least this
+YAW_ACCELERATION = 4.0  # rad/s², to keep a stated time
+UNTIMED_YAW_RATE, UNTIMED_YAW_ACCELERATION = math.pi / 2, 1.2  # rad/s and rad/s², which a large drone can follow
+# A round stretches time by a power of the excess: timidly at first, so as not to overshoot, and then boldly.
+STRETCH_POWERS, MIN_STRETCH = (0.7, 4.0), 1.007
 SPREAD = 2.0  # s either side of a short leg, over which its slowing fades out
 MAX_PACE = 1.5  # a late route flies at most this many times as fast as stated
 CATCH_UP = 0.2  # the share of the acceleration that is used to rejoin the stated times
@@ -28,31 +30,35 @@ class Excess(NamedTuple):
 
 def fit_route(legs: Legs, speeds: np.ndarray, stated: np.ndarray) -> Shape:
     """`speeds` are each leg's greatest. `stated` are their durations, or NaN for as soon as may be."""
-    yaw_rates = np.minimum(legs.bounds.yaw_rate, np.where(np.isnan(stated), UNTIMED_YAW_RATE, np.inf))
-    turning = yaw_rates / np.abs(legs.slopes[:, 3]).clip(min=TINY)
-    speeds = np.minimum(speeds, legs.bounds.speed)
-    cruises = np.minimum(speeds, turning)
-    ramp_factors, shortest = np.ones(len(legs.poses)), _first_estimate(legs, cruises)
-    if not np.isnan(stated).any():
-        shape = legs.shape(stated, ramp_factors)
-        if np.max(_excess(shape, speeds, legs.bounds)) <= 1:
+    bounds, untimed = legs.bounds, np.isnan(stated)
+    speeds = np.minimum(speeds, bounds.speed)
+    yaw_rates = np.minimum(bounds.yaw_rate, np.where(untimed, UNTIMED_YAW_RATE, np.inf))
+    yaw_accelerations = np.where(untimed, UNTIMED_YAW_ACCELERATION, YAW_ACCELERATION)
+    top_speeds = np.minimum(speeds, yaw_rates / np.abs(legs.slopes[:, 3]).clip(min=TINY))
+    ramp_factors, shortest = np.ones(len(legs.poses)), _first_estimate(legs, top_speeds)
+
+    def excess_of(shape: Shape) -> Excess:
+        return _excess(shape, bounds, speeds, yaw_accelerations)
+
+    if not untimed.any():  # the first estimate may rule out times that can be kept
+        shape = legs.shape(stated, top_speeds, ramp_factors)
+        if np.max(excess_of(shape)) <= 1 and (shape.profile.durations == stated).all():
             return shape
-    for _ in range(MAX_ROUNDS):
-        durations = _durations(legs, shortest, stated)
-        shape = legs.shape(durations, ramp_factors)
-        excess, cruising, at = _excess(shape, speeds, legs.bounds), shape.profile.cruising, shape.waypoint_knots
+    for power in np.linspace(*STRETCH_POWERS, MAX_ROUNDS):
+        planned = _durations(legs, shortest, stated)
+        shape = legs.shape(planned, top_speeds, ramp_factors)
+        excess, at = excess_of(shape), shape.waypoint_knots
+        durations, cruising = shape.profile.durations, shape.profile.cruising
         # A leg that cruises gets longer ramps where they are too hard. Any other leg is slowed as a whole.
         hard_ramps = np.where(cruising, excess.acceleration[ends_of(at) - [[0], [1]]], 1.0)
-        too_fast = np.maximum(
-            np.maximum.reduceat(excess.speed, at[:-1]),
-            np.where(cruising, shape.profile.cruise / cruises / MIN_STRETCH, excess.acceleration[at[:-1]]),
-        )
-        if max(too_fast.max(), hard_ramps.max()) <= 1:
-            break
-        ramp_factors /= least_at_waypoints(1 / _stretch(hard_ramps) ** 2)
-        stretch = _spread(_stretch(too_fast), durations)
-        shortest = np.where(stretch > 1, stretch * durations, shortest)
-    while (left := float(np.max(_excess(shape, speeds, legs.bounds)))) > 1:  # slowing all of it always serves
+        too_fast = np.maximum(np.maximum.reduceat(excess.speed, at[:-1]), excess.acceleration[at[:-1]] * ~cruising)
+        overrun = ~untimed & (durations > planned + MIN_DURATION)  # the legs after it must make that up
+        if max(too_fast.max(), hard_ramps.max()) <= 1 and not overrun.any():
+            return shape
+        ramp_factors /= least_at_waypoints(1 / _stretch(hard_ramps, power) ** 2)
+        stretch = _spread(_stretch(too_fast, power), durations)
+        shortest = np.where((stretch > 1) | overrun, stretch * durations, shortest)
+    while (left := float(np.max(excess_of(shape)))) > 1:  # what the rounds have left is met by slowing all of it
         shape = shape._replace(spline=Spline(shape.spline.knots * left * MIN_STRETCH, shape.spline.coefficients))
     return shape
 
@@ -85,26 +91,25 @@ def _durations(legs: Legs, shortest: np.ndarray, stated: np.ndarray) -> np.ndarr
     return np.array(durations)
 
 
-def _excess(shape: Shape, speeds: np.ndarray, bounds: Bounds) -> Excess:
+def _excess(shape: Shape, bounds: Bounds, speeds: np.ndarray, yaw_accelerations: np.ndarray) -> Excess:
     _, velocity, acceleration, jerk = shape.spline.at_phases(PHASES)
+    pieces = np.diff(shape.waypoint_knots)  # of each leg
 
     def peak(vectors: np.ndarray) -> np.ndarray:
         return np.sqrt(np.einsum("cpn,cpn->pn", vectors, vectors).max(axis=0))
 
-    speed = peak(velocity[:3]) / np.repeat(speeds, np.diff(shape.waypoint_knots))
+    speed = peak(velocity[:3]) / np.repeat(speeds, pieces)
+    yawing = peak(acceleration[3:]) / np.repeat(yaw_accelerations, pieces)
     # Drag helps with braking, but the drone may have less of it than is assumed.
     pull = np.maximum(peak(acceleration[:3]), peak(acceleration[:3] + bounds.drag * velocity[:3]))
     return Excess(
         np.maximum(speed, peak(velocity[3:]) / bounds.yaw_rate) / SPEED_RIPPLE,
-        np.maximum(
-            np.sqrt(np.maximum(pull / bounds.acceleration, peak(acceleration[3:]) / YAW_ACCELERATION)),
-            np.cbrt(peak(jerk[:3]) / bounds.jerk),
-        ),
+        np.maximum(np.sqrt(np.maximum(pull / bounds.acceleration, yawing)), np.cbrt(peak(jerk[:3]) / bounds.jerk)),
     )
 
 
-def _stretch(excess: np.ndarray) -> np.ndarray:
-    return np.where(excess > 1, MIN_STRETCH * excess.clip(1, 2) ** DAMPING, 1.0)
+def _stretch(excess: np.ndarray, power: float) -> np.ndarray:
+    return np.where(excess > 1, (MIN_STRETCH * excess.clip(1, 2)) ** power, 1.0)
 
 
 def _spread(stretch: np.ndarray, durations: np.ndarray) -> np.ndarray:
