@@ -151,6 +151,8 @@ def test_the_date_line_is_no_distance():
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\t", "  ").replace("\n", "\n\n# a comment\n"),
         lambda text: text.replace(".", ","),
+        lambda text: text.replace("\t", ","),
+        lambda text: text.replace("\t", '";"').replace(".", ","),
     ],
 )
 def test_a_text_mission_as_people_save_it(load, saved):
@@ -168,6 +170,7 @@ def test_a_text_mission_as_people_save_it(load, saved):
         (plan(TAKEOFF, item(16, 2e5, 0, 10)), "item 2: .* not within 100 km of home"),
         (plan(item(16, 1, 1, 10, frame=8)), "its frame is 8"),
         (wpl(item(16, 1, 1, 410, frame=0), home=(0, 0, 0)), "Set a home"),
+        (plan(TAKEOFF | {"params": [0, 0, 0, 0, None, 8, 10]}), "only one of a latitude"),
         (wpl(TAKEOFF, item(177, params=[9, 1])), "jumps to item 9"),
         (wpl(TAKEOFF, item(177, params=[2, 1e9])), "over 100,000 items"),
         (wpl(TAKEOFF) + "2\t0\t3\n", "line 4: an item has 12 values"),

@@ -99,11 +99,14 @@ def find_columns(table: Table) -> dict[str, Column]:
             )
         if chosen.factor is not None and math.isnan(chosen.factor):
             units = ", ".join({factor: unit for unit, factor in reversed(_QUANTITIES[quantity][1].items())}.values())
-            raise QuadmimicError(f"{table.path}: the unit of {chosen.name!r} is not one that we know: {units}.")
+            raise QuadmimicError(
+                f"{table.path}: the unit of {chosen.name!r} is not one that we know: {units or 'it takes none'}."
+            )
         found[quantity] = chosen
     geographic = "x" not in found and "y" not in found and ("lat" in found or "lon" in found)
     if missing := [axis for axis in (("lat", "lon", "z") if geographic else "xyz") if axis not in found]:
-        raise QuadmimicError(f"{table.path} lacks these columns of a waypoint file: {', '.join(missing)}.")
+        names = ", ".join("alt" if geographic and axis == "z" else axis for axis in missing)
+        raise QuadmimicError(f"{table.path} lacks these columns of a waypoint file: {names}.")
     for quantity, pattern in _LOOKALIKES.items():
         if quantity not in found and (odd := next(filter(pattern.match, table.names), None)):
             raise QuadmimicError(

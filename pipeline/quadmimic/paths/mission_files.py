@@ -13,6 +13,7 @@ from quadmimic.paths.geography import Place
 MAX_BYTES = 50_000_000
 MAV_AUTOPILOT_ARDUPILOTMEGA = 3
 SEA_LEVEL_FRAMES, HOME_FRAMES, TERRAIN_FRAMES = (0, 5), (3, 6), (10, 11)  # of MAV_FRAME
+MISSION_SUFFIXES = (".plan", ".waypoints", ".json")
 WPL_COLUMNS = 12
 _WPL_HEADER = re.compile(r"^\W*QGC\s+WPL\s+(\d+)", re.IGNORECASE | re.MULTILINE)
 
@@ -39,7 +40,7 @@ def is_mission(path: Path) -> bool:
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         top = file.read(1000)
-    return path.suffix.lower() in (".plan", ".waypoints") or top.lstrip()[:1] == "{" or bool(_WPL_HEADER.search(top))
+    return path.suffix.lower() in MISSION_SUFFIXES or top.lstrip()[:1] == "{" or bool(_WPL_HEADER.search(top))
 
 
 def read_mission(path: Path) -> Mission:
@@ -96,7 +97,12 @@ def _read_wpl(path: Path, text: str, header: re.Match[str]) -> Mission:
         raise QuadmimicError(f"{path} is QGC WPL {header[1]}. Save it from a ground station as QGC WPL 110.")
     items, above = [], text.count("\n", 0, header.end()) + 1
     for number, line in enumerate(text.split("\n")[above:], above + 1):
-        if not (cells := line.partition("#")[0].split()):
+        row = line.strip()
+        if row.startswith("#"):
+            continue
+        if not re.search(r"[\t;]", row) and row.count(",") == WPL_COLUMNS - 1:
+            row = row.replace(",", " ")  # a spreadsheet's separator. Any other comma is a decimal mark.
+        if not (cells := re.findall(r'[^\s;"]+', row)):
             continue
         if len(cells) != WPL_COLUMNS:
             raise QuadmimicError(
@@ -106,7 +112,7 @@ def _read_wpl(path: Path, text: str, header: re.Match[str]) -> Mission:
             index, _, frame, command, *params, _ = (_number(cell.replace(",", ".")) for cell in cells)
             items.append(Item(int(index), int(command), int(frame), tuple(params)))
         except ValueError as error:
-            raise QuadmimicError(f"{path}, line {number}: {error}. Each value must be a number.") from None
+            raise QuadmimicError(f"{path}, line {number}: {error}. Correct or remove it.") from None
     home = None
     # In version 110 item 0 is home, and is not flown. Mission Planner may give it no command.
     if header[1] == "110" and items and items[0].number == 0 and items[0].command in (0, 16):

@@ -58,6 +58,8 @@ def mission_path(mission: Mission, routing: Routing) -> TimedPath:
         raise QuadmimicError(f"{mission.path} never leaves the ground. Add a take-off or a waypoint with an altitude.")
     notes = [f"Not flown: {what}, {_listed(numbers)}." for what, numbers in walk.not_flown.items()]
     notes += [f"Not used: {part}." for part in mission.unused] + list(walk.assumed)
+    if walk.home and not (routing.home or mission.home):
+        notes.append("The mission has no home, so it starts under its first waypoint.")
     path = routing.path(poses[:, :3], notes, yaw=poses[:, 3], speeds=walk.speeds, holds=walk.holds)
     path.origin = walk.home
     return path
@@ -156,6 +158,8 @@ class _Walk:
             place = (first, second)
         elif item.frame not in GLOBAL_FRAMES:
             raise self.fault(item, f"its frame is {item.frame}. Give altitudes above home, terrain or sea level.")
+        elif math.isnan(first) != math.isnan(second):
+            raise self.fault(item, "it has only one of a latitude and a longitude. Give both.")
         elif self.home is None or not is_placed(first, second):
             place = (x, y)
         elif np.isnan(place := tuple(self.home.offsets(first, second).tolist())).any():
