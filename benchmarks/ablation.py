@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from quadmimic import NNControl, collect, evaluate, finetune, train
+from quadmimic import collect, evaluate, finetune, train
 from quadmimic.base.executors import executor
 from quadmimic.dataset.windows import prepare
 from quadmimic.training.recipe import load_recipe
@@ -28,7 +28,7 @@ LADDER = {
 
 
 def scored(label, model, seconds, scenarios=("step",)):
-    frame = evaluate({"it": NNControl(model)}, scenarios, baselines=[], workers=1).query("controller == 'it'")
+    frame = evaluate({"it": model}, scenarios, baselines=[], workers=1).query("controller == 'it'")
     means = frame.query("case == 'mean'").set_index(["scenario", "metric"]).value
     scores = [
         f"{name}: F1_strict {means[name, 'F1_strict']:.3g}, Q {means[name, 'Q']:.3g}"
