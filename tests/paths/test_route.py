@@ -79,6 +79,18 @@ def test_long_legs_are_flown_at_speed(limits, speed):
     assert Route(1000 * SQUARE + UP, limits).duration == pytest.approx(4000 / speed, rel=0.02)
 
 
+def test_tiny_legs_before_a_long_one_do_not_slow_it():
+    points = [
+        [0, 0.44, 1],
+        [0, 0.462, 1.01],
+        [0, 0.467, 1.011],
+        [0, 0.278, 1.011],
+        [-0.005, 0.288, 1.011],
+        [0.33, -7, 1.011],
+    ]
+    assert Route(points, Limits(speed=0.105, tilt=0.039, body_rate=0.144)).duration < 110
+
+
 def test_close_waypoints_on_a_curve_are_not_stopped_at():
     assert Route(WAYPOINTS["rounded circle"], Limits(speed=2)).duration < 4 * math.pi / 2 + 2.5
 

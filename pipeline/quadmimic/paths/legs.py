@@ -32,6 +32,7 @@ MIN_RAMP, MIN_CRUISE = 1.0, 0.1  # s
 RAMP_ACCELERATION, RAMP_JERK = 1.875, 5.78  # the peaks of a ramp that changes the speed by 1 m/s in 1 s
 BRAKED = 0.85  # a corner that is taken at less than this share of its legs' speed has its velocity set
 STRAIGHT = 0.01  # rad; half of a turn that is no corner
+LONG_RAMP = 1.5  # times the length that its change of speed needs
 RAMP_ITERATIONS = 6
 SLACK = 1e-3  # m that any leg may stray
 TINY = 1e-9  # m; the length given to a leg that stays in one place
@@ -147,7 +148,9 @@ class Legs:
         beside_cruise = least_at_waypoints(~cruising) == 0
         free[at, 1] = ~(self.stops | profile.braked | beside_cruise)
         # A change of speed on a straight is made within the faster leg, so that the slower one keeps to its speed.
-        free[at, 2:] = ~(self.stops | (beside_cruise & (self.half_turn_sines < STRAIGHT)))[:, None]
+        straight = beside_cruise & (self.half_turn_sines < STRAIGHT)
+        # A long ramp would carry a short neighbour's acceleration much too far.
+        free[at, 2:] = ~(self.stops | straight | (ramp_factors > LONG_RAMP))[:, None]
         states = minimum_jerk(knots, states, free)
         states[at[least_at_waypoints(np.abs(self.slopes[:, 3])) == 0], 1:, 3] = 0.0  # a steady heading stays steady
 
