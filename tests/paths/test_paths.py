@@ -195,6 +195,10 @@ def test_close_points_with_hard_corners_are_a_route(read):
     assert np.linalg.norm(np.diff(found.velocity), axis=0).max() * RATE < 4.4
 
 
+def test_a_small_square_at_speed_is_a_route(plan):
+    assert "do not allow" in plan("t,x,y,z\n0,0,0,1\n0.5,1,0,1\n1,1,1,1\n1.5,0,1,1\n2,0,0,1\n").notes[0]
+
+
 @pytest.mark.parametrize("name", ["lemniscate", "step"])
 def test_a_path_that_exceeds_a_limit_is_slowed_and_another_is_not(name):
     slowed = plan_trajectory(name, RATE, routing=Routing(Limits(speed=0.3)))

@@ -9,12 +9,13 @@ from quadmimic.paths.spline import ORDERS, Spline, minimum_jerk
 from quadmimic.paths.timed_path import Curve
 
 DEGREE = 5  # so that the jerk is continuous
-SAMPLE_GAP, LONGEST_GAP = 0.55, 1.05  # s; points this near are samples, and up to this they are if they bend gently
+SAMPLE_GAP, LONGEST_GAP = 0.55, 1.05  # s between samples of any curve, and of one that bends gently
 GENTLE_BEND = 0.8  # the change of velocity over the speed, which is a turn of 47°
 KINK = 5.0  # a bend this many times its neighbours' is a corner or a jump
 HARD_CORNER = 0.5  # m/s; a sudden change of velocity that a controller would feel
+SHARP_SHARE = 0.3  # of the points; samples of a curve bend sharply at fewer than this
 ROUNDING = 0.005  # m or rad; a bend smaller than this may be the file's last digit
-KNOT_GAP = 0.1  # s; derivatives come from a fit this coarse, or rounding would swamp them
+KNOT_GAP = 0.1  # s; derivatives come from a fit this coarse, so that rounded digits do not swamp them
 DENSE_GAP = 0.25  # s; columns sampled this closely can each be followed alone
 
 
@@ -32,6 +33,9 @@ def are_samples(knots: np.ndarray, positions: np.ndarray) -> bool:
     bends = np.linalg.norm(np.diff(slopes, axis=0), axis=1)
     jumps = (speeds[1:-1] > KINK * np.maximum(speeds[:-2], speeds[2:]) + HARD_CORNER) & (gaps <= DENSE_GAP)
     hard = bends > np.maximum(HARD_CORNER, KINK * _usual(bends))
+    sharp = bends > np.maximum(HARD_CORNER, GENTLE_BEND * np.maximum(speeds[1:-2], speeds[2:-1]))
+    if sharp.mean() > SHARP_SHARE and np.median(gaps) > DENSE_GAP:
+        return False
     return bool(corners.mean() <= 0.5 and (jumps.any() or not (corners & hard).any()))
 
 

@@ -253,7 +253,9 @@ def _points(waypoints: ArrayLike) -> np.ndarray:
             "Give headings as yaw=, and times as times=."
         )
     if np.abs(points).max() > MAX_REACH:
-        raise QuadmimicError(f"The waypoints go past {MAX_REACH / 1000:,.0f} km. Give them in metres.")
+        raise QuadmimicError(
+            f"The waypoints go past {MAX_REACH / 1000:,.0f} km. Give them in metres, from an origin nearby."
+        )
     return points
 
 
