@@ -71,7 +71,7 @@ class Route:
         usual = DEFAULT_SPEED if stated is None and limits.speed is None else math.inf
         asked = np.full(count - 1, usual) if speeds is None else _numbers("speeds", speeds, count - 1, least=1e-3)
 
-        # The clock places the waypoints that are passed on the way between those that become knots.
+        # Only some waypoints become knots. The clock, of stated times or else of distance, spaces the others.
         steps = np.linalg.norm(np.diff(poses, axis=0), axis=1)
         clock = np.append(0.0, np.cumsum(steps + 1e-9)) if stated is None else stated - stated[0]
         needed = (waits > 0) | np.pad(asked[1:] != asked[:-1], 1, constant_values=True)[:count]
@@ -83,10 +83,9 @@ class Route:
         itinerary = _Itinerary()
         if takeoff and poses[0, 2] > FLOOR_MARGIN:
             itinerary.add(poses[0] * (1, 1, 0, 1))
-        rows = []
-        for index, speed, gap in zip(
-            kept, [min(CLIMB_SPEED, usual), *asked[kept[1:] - 1]], [math.nan, *gaps], strict=True
-        ):
+        rows = []  # of the kept waypoints in the itinerary
+        approaches = [min(CLIMB_SPEED, usual), *asked[kept[1:] - 1]]
+        for index, speed, gap in zip(kept, approaches, [math.nan, *gaps], strict=True):
             rows.append(itinerary.add(poses[index], speed, gap))
             if waits[index] > 0:
                 itinerary.add(poses[index], gap=max(waits[index], MIN_DURATION))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadmimic.paths.legs import PHASES, TINY, Bounds, Legs, Shape, ends_of, least_at_waypoints
+from quadmimic.paths.legs import LONG_RAMP, PHASES, TINY, Bounds, Legs, Shape, ends_of, least_at_waypoints
 from quadmimic.paths.spline import Spline
 
 MAX_ROUNDS = 40
@@ -16,7 +16,7 @@ YAW_ACCELERATION = 4.0  # rad/s², to keep a stated time
 UNTIMED_YAW_RATE, UNTIMED_YAW_ACCELERATION = math.pi / 2, 1.2  # rad/s and rad/s², which a large drone can follow
 # A round stretches time by a power of the excess: timidly at first, so as not to overshoot, and then boldly.
 STRETCH_POWERS, MIN_STRETCH = (0.7, 4.0), 1.007
-SLOWEST_CRUISE = 0.85  # of the top speed; below it, a ramp that is too fast is not the cruise's doing
+SURGE = 1.05  # a ramp that is this much too fast is mended at its waypoint, and not by slowing its whole leg
 SPREAD = 2.0  # s either side of a short leg, over which its slowing fades out
 MAX_PACE = 1.5  # a late route flies at most this many times as fast as stated
 CATCH_UP = 0.2  # the share of the acceleration that is used to rejoin the stated times
@@ -52,9 +52,10 @@ def fit_route(legs: Legs, speeds: np.ndarray, stated: np.ndarray) -> Shape:
         durations, cruising = shape.profile.durations, shape.profile.cruising
         # A leg that cruises gets longer ramps where they are too hard. Any other leg is slowed as a whole.
         ramps = ends_of(at) - [[0], [1]]
-        slow_enough = cruising & (shape.profile.cruise < SLOWEST_CRUISE * top_speeds)
-        hard_ramps = np.maximum(excess.acceleration[ramps] * cruising, excess.speed[ramps] * slow_enough)
-        too_fast = np.maximum(excess.speed[ramps].max(axis=0) * ~slow_enough, excess.acceleration[at[:-1]] * ~cruising)
+        ramp_speeds = excess.speed[ramps]
+        surging = cruising & (ramp_speeds > SURGE) & (ends_of(ramp_factors) <= LONG_RAMP)
+        hard_ramps = np.maximum(excess.acceleration[ramps] * cruising, ramp_speeds * surging)
+        too_fast = np.maximum((ramp_speeds * ~surging).max(axis=0), excess.acceleration[at[:-1]] * ~cruising)
         overrun = ~untimed & (durations > planned + MIN_DURATION)  # the legs after it must make that up
         if max(too_fast.max(), hard_ramps.max()) <= 1 and not overrun.any():
             return shape
