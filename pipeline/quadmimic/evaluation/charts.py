@@ -64,7 +64,8 @@ def chart(
         }
         panels.append(Panel(title, its_axes, targets.get(title), drawn))
     palette = colours(list(curves), baselines)
-    return Chart([Line(name, palette[name], name in baselines, name not in unticked) for name in curves], panels)
+    lines = [Line(name, palette[name], name in baselines, name not in unticked) for name, its in curves.items() if its]
+    return Chart(lines, panels)
 
 
 class Trace(NamedTuple):
