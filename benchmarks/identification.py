@@ -42,7 +42,7 @@ def held_out_scores(paths):
     scores = {}
     for pair in combinations(range(len(flights)), 2):
         fitted, left_out = ([each for i, each in enumerate(flights) if (i in pair) == out] for out in (False, True))
-        thrust = fit_thrust(motions_of(fitted), assumed_motors(fitted, cf2x), is_throttle=True)
+        thrust = fit_thrust(motions_of(fitted), assumed_motors(fitted, cf2x)[0], is_throttle=True)
         names = ", ".join(each[0].name for each in left_out)
         scores[names] = [thrust.r_squared(motions_of(left_out), own_levels) for own_levels in (False, True)]
     return pd.DataFrame(scores, index=["R²", "at their own levels"]).T

@@ -3,10 +3,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from quadmimic import DSLPIDControl
 from quadmimic.evaluation.flight_files import log_text
 from quadmimic.identification.from_logs import identify_logs
+from quadmimic.identification.motion import motions_of
+from quadmimic.identification.motors import Motors
+from quadmimic.identification.torque import fit_torques
+from quadmimic.logs.records import RPM_COMMANDS, Log, Origin
 from quadmimic.paths import load_trajectory
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.physics.plant import Plant
@@ -41,8 +46,37 @@ def test_simulated_logs_give_the_truth_within_three_per_cent(cf2x, tmp_path, rat
 def test_a_hover_determines_little_and_says_so(cf2x, tmp_path):
     found, findings = identified(cf2x, "hover", 100, tmp_path)
     assert all(f"Not determined: {what}" in findings for what in ("motor lag", "horizontal drag", "torque in roll"))
-    assert (found.inertia, found.uncertainty.torque) == (cf2x.inertia, 0.5)
-    assert found.hover_rpm == pytest.approx(cf2x.hover_rpm)
+    assert found.stated().keys() == {"rotors", "spins", "hover_rpm", "uncertainty"}
+    assert (found.hover_rpm, found.uncertainty.torque) == pytest.approx((cf2x.hover_rpm, 0.5), rel=1e-5)
+
+    near = identify_logs(sorted(tmp_path.glob("*.csv")), "cf2x").airframe
+    assert near.is_like(cf2x) and near.assumed == ()
+    assert min(near.prior.tilt, near.prior.yaw, near.prior.lag) > 0  # the base is only near
+
+
+@pytest.mark.parametrize(("noise", "gusts", "within"), [(0.08, 0.0, 0.12), (0.0, 3.0, 0.3)])
+def test_neither_a_noisy_gyro_nor_gusts_mislead_the_torque(cf2x, noise, gusts, within):
+    """A gentle flight. The gyro's noise has passed a filter, as an autopilot's has, and `gusts` are in rad/s²."""
+    truth, rng, drones = replace(cf2x, motor_lag=0.04), np.random.default_rng(0), 3
+    targets = 0.25 * np.stack([load_trajectory("staggered_steps", 100, 20, seed) for seed in range(drones)], axis=-1)
+    targets[:, 2] += 3
+
+    def coloured(pole):
+        values = lfilter([1], [1, -pole], rng.normal(size=(len(targets), 3, drones)), axis=0)
+        return values / values.std()
+
+    pushes = np.pad(gusts * coloured(0.9) * np.c_[[*truth.inertia[:2], 0]], ((0, 0), (3, 0), (0, 0)))
+    course = Course(Plant(truth), 100, resting_at(*targets[0, :4]), targets, pushes)
+    flown = fly(DSLPIDControl(truth, gains="limited"), course, "twin")
+    rates = flown.states[:, 10:13] + noise * coloured(0.7)
+    logs = [
+        [Log("log", RPM_COMMANDS, Origin("twin"), flown.times, rpm, gyro, specific_force=0 * gyro)]
+        for rpm, gyro in zip(np.clip(flown.commands.T, 0, truth.max_rpm), rates.T, strict=True)
+    ]
+    torques = fit_torques(motions_of(logs), Motors(truth.hover_rpm, lag=0.04), 0.003, truth.layout)
+    for torque, leverage, authority in zip(torques[:2], truth.layout.leverage(), truth.authority, strict=False):
+        assert torque.is_determined
+        assert abs(4 * leverage * torque.gain / authority - 1) < min(within, torque.spread)
 
 
 @pytest.fixture(scope="module")

@@ -128,7 +128,9 @@ class Flown:
             np.savetxt(folder / f"{name}0.csv", np.c_[self.time, column], delimiter=",")
         return folder
 
-    def write_ulog(self, path, bend=0.0, tachometers=(1, 1, 1, 1), layout=True):
+    def write_ulog(self, path, bend=0.0, tachometers=(1, 1, 1, 1), layout=True, topics=None, **more_parameters):
+        """`topics` are added, or with None taken out. One that is called "name 1" is that instance."""
+        changed = topics or {}
         throttle, (x, y, z, w) = self.throttle[AUTOPILOT_ORDER], self.quaternion
         topics = {
             "sensor_combined": {"gyro_rad": DOWN * self.rates, "accelerometer_m_s2": DOWN * self.force},
@@ -139,7 +141,8 @@ class Flown:
             "trajectory_setpoint": {"position": DOWN * self.targets[:3], "yaw": -self.targets[3]},
             "actuator_motors": {"control": np.vstack([bend * throttle**2 + (1 - bend) * throttle, np.nan * throttle])},
         }
-        parameters = {"THR_MDL_FAC": bend, "CA_ROTOR_COUNT": 4 * layout}
+        topics = {topic: fields for topic, fields in (topics | changed).items() if fields}
+        parameters = {"THR_MDL_FAC": bend, "CA_ROTOR_COUNT": 4 * layout, **more_parameters}
         for number, rotor in enumerate(AUTOPILOT_ORDER):
             (forward, left), spin = self.truth.rotors[rotor], self.truth.spins[rotor]
             parameters |= {
@@ -152,14 +155,15 @@ class Flown:
         parts, rows = [b"ULog\x01\x12\x35\x01" + bytes(8), message("F", b"report:float esc_rpm;")], {}
         for topic, fields in topics.items():
             types = "".join(f"float{f'[{len(x)}]' * (x.ndim - 1)} {name};" for name, x in fields.items())
-            parts.append(message("F", f"{topic}:uint64_t timestamp;{types}".encode()))
+            parts.append(message("F", f"{topic.split()[0]}:uint64_t timestamp;{types}".encode()))
             rows[topic] = np.vstack(list(fields.values())).T.astype("<f4")
         parts.append(message("F", b"esc_status:uint64_t timestamp;report[4] esc;"))
         rows["esc_status"] = (self.rpm.T[:, AUTOPILOT_ORDER] * tachometers).astype("<f4")
         for name, value in parameters.items():
             key = f"float {name}".encode()
             parts.append(message("P", bytes([len(key)]) + key + struct.pack("<f", value)))
-        parts += [message("A", struct.pack("<BH", 0, number) + topic.encode()) for number, topic in enumerate(rows)]
+        for number, (topic, instance, *_) in enumerate(f"{each} 0".split() for each in rows):
+            parts.append(message("A", struct.pack("<BH", int(instance), number) + topic.encode()))
         for row, time in enumerate(self.time + 50):
             for number, (topic, values) in enumerate(rows.items()):
                 if row % {"vehicle_local_position": 2, "esc_status": 10}.get(topic, 1) == 0:
@@ -167,16 +171,21 @@ class Flown:
         path.write_bytes(b"".join(parts))
         return path
 
-    def write_dataflash(self, path, frame_type=1):
-        """As ArduCopter 4 does. Motors 1 to 4 are on outputs 4 to 1, from 1,100 to 1,900 µs."""
+    def write_dataflash(self, path, frame_type=1, channels=(4, 3, 2, 1), every=None, **more_parameters):
+        """As ArduCopter 4.6 does, with motors from 1,100 to 1,900 µs. `every` thins out messages, by name."""
+        every = {"XKF1": 2, "ATT": 10} | (every or {})
         roll, pitch, yaw = np.degrees(DOWN * self.angles)
         wanted = DOWN * self.targets[:3]
-        outputs = np.round(1100 + 800 * self.throttle[AUTOPILOT_ORDER][::-1])
+        outputs = dict.fromkeys(range(1, 21), 0 * yaw) | {5: 1500 + 100 * np.sin(self.time)}
+        outputs |= dict(zip(channels, np.round(1100 + 800 * self.throttle[AUTOPILOT_ORDER]), strict=True))
+        groups = {"RCOU": range(1, 6), "RCO2": range(15, 19), "RCO3": range(19, 21)}
+        angles = np.array([roll, pitch, yaw % 360, np.degrees(-self.targets[3]) % 360])
         messages = {
             "IMU": ("QBffffff", "I,GyrX,GyrY,GyrZ,AccX,AccY,AccZ", [0 * yaw, *DOWN * self.rates, *DOWN * self.force]),
-            "RCOU": ("QHHHHH", "C1,C2,C3,C4,C5", [*outputs, 1500 + 100 * np.sin(self.time)]),
-            "ATT": ("QccCC", "Roll,Pitch,Yaw,DesYaw", np.round(100 * np.array(
-                [roll, pitch, yaw % 360, np.degrees(-self.targets[3]) % 360]))),
+            **{name: ("Q" + "H" * len(its), ",".join(f"C{n}" for n in its), [outputs[n] for n in its])
+               for name, its in groups.items()},
+            "ATT": ("QccCC", "Roll,Pitch,Yaw,DesYaw", np.round(100 * angles)),
+            "ANG": ("Qffff", "Roll,Pitch,Yaw,DesYaw", angles),
             "XKF1": ("QBffffff", "C,VN,VE,VD,PN,PE,PD", [0 * yaw, *DOWN * self.velocity, *DOWN * self.position]),
             **{f"PSC{axis}": ("Qf", f"TP{axis}", [values]) for axis, values in zip("NED", wanted, strict=True)},
             "PARM": ("QNf", "Name,Value", []),
@@ -188,11 +197,11 @@ class Flown:
             parts.append(b"\xa3\x95\x80" + struct.pack("<BB4s16s64s", kind, body.size + 3, *texts))
             packers[name] = lambda *values, kind=kind, body=body: b"\xa3\x95" + bytes([kind]) + body.pack(*values)
         parameters = {"FRAME_CLASS": 1, "FRAME_TYPE": frame_type, "MOT_PWM_MIN": 1100, "MOT_PWM_MAX": 1900}
-        parameters |= {f"SERVO{output}_FUNCTION": 37 - output for output in range(1, 5)}
+        parameters |= {f"SERVO{output}_FUNCTION": 33 + motor for motor, output in enumerate(channels)} | more_parameters
         parts += [packers["PARM"](0, name.encode(), value) for name, value in parameters.items()]
         for row, time in enumerate(np.round(1e6 * (self.time + 9)).astype(int)):
             for name, (codes, _, columns) in messages.items():
-                if len(columns) and (name != "XKF1" or row % 2 == 0):
+                if len(columns) and row % every.get(name, 1) == 0:
                     values = [
                         x[row] if code == "f" else int(x[row]) for code, x in zip(codes[1:], columns, strict=True)
                     ]
@@ -237,7 +246,8 @@ def identified(flown, said):
         airframe, truth = found.airframe, flown.truth
 
         def what_a_controller_uses(each):
-            return [each.max_rpm / each.hover_rpm, *each.agility * each.hover_rpm]
+            shows_top = "hover_throttle" not in airframe.assumed
+            return [shows_top * each.max_rpm / each.hover_rpm, *each.agility * each.hover_rpm]
 
         assert what_a_controller_uses(airframe) == pytest.approx(what_a_controller_uses(truth), rel=within)
         assert airframe.motor_lag == pytest.approx(truth.motor_lag, abs=0.004)

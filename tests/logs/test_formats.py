@@ -82,8 +82,8 @@ def test_tachometers_beside_the_commands_give_the_rotors_speed(flown, identified
 
 
 def test_a_layout_that_the_flight_contradicts_is_refused(flown, tmp_path):
-    with pytest.raises(QuadmimicError, match="in the order 1, 4, 2, 3"):
-        identify_logs([flown.write_ulog(tmp_path / "a.ulg", layout=False)])
+    with pytest.raises(QuadmimicError, match=r"usual rotors.* as those of quad_x are\.$"):
+        identify_logs([flown.write_ulog(tmp_path / "a.ulg", layout=False, MAV_TYPE=2, MOT_ORDERING=1)])
     with pytest.raises(QuadmimicError, match="spin the other way than the rotors of its parameters"):
         identify_logs([flown.write_dataflash(tmp_path / "a.bin", frame_type=3)])
 

@@ -15,10 +15,8 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the split")
 
     parser = _log_command(command(commands, "identify", identify), Path("airframe.toml"), "the airframe to write")
-    parser.add_argument(
-        "--airframe", help="the nearest drone, for what logs do not show (default: cf2x; x500 for PX4 and ArduPilot)"
-    )
-    parser.add_argument("--mass", type=float, help="the drone's, in kg (default: that of --airframe)")
+    parser.add_argument("--airframe", help="a layout, or the nearest drone, for what the logs do not show")
+    parser.add_argument("--mass", type=float, help="the drone's, in kg, which no log shows")
     parser.add_argument(
         "--plot", metavar="PICTURE", help="of measured against predicted (default: --out's name, as PNG)"
     )

@@ -10,9 +10,8 @@ from quadmimic.dataset.settings import DatasetSettings
 from quadmimic.dataset.store import Dataset, Flight, split_flights, to_paper_states
 from quadmimic.logs.cleaning import Purpose, read_flights
 from quadmimic.logs.records import RPM_COMMANDS, Log, Say
-from quadmimic.logs.resampling import TARGETS, resample, usual_line
+from quadmimic.logs.resampling import TARGETS, relative_speeds, resample
 from quadmimic.physics.airframe import Airframe, load_airframe
-from quadmimic.physics.pwm import FULL_PWM
 from quadmimic.physics.state import State
 
 STATES = ("position", "quaternion", "velocity", "body_rates")
@@ -44,11 +43,10 @@ def _in_rpm(stretches: list[Log], airframe: Airframe, say: Say) -> list[Log]:
         return stretches
     # The battery moves the hover throttle from log to log, and would otherwise be learnt as a standing error.
     hover = float(np.median(np.hstack([log.motors.mean(axis=0) for log in stretches])))
-    line = usual_line(first, airframe)
-    line = line.scaled(airframe.hover_rpm / line.rpm(FULL_PWM * hover))
     say(f"{first.name}: turned the motors into rpm, taking their usual {first.drive.shown(hover)} as hover.")
     return [
-        replace(log, motors=np.maximum(line.rpm(FULL_PWM * log.motors), 0), drive=RPM_COMMANDS) for log in stretches
+        replace(log, motors=airframe.hover_rpm * relative_speeds(log, airframe, hover), drive=RPM_COMMANDS)
+        for log in stretches
     ]
 
 

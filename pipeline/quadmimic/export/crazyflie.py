@@ -43,10 +43,11 @@ NEAR, CALM, UPSET = 0.1, math.radians(15), math.radians(75)  # m and tilt in the
 
 def find_hover_pwm(given: float | None, airframe: Airframe | None) -> float | None:
     """From the option, or from an identified airframe's thrust map. None if there is neither."""
-    if airframe is not None and airframe.pwm_to_rpm[1] > 0:
+    if airframe is not None and (airframe.pwm_to_rpm[1] > 0 or airframe.has_hover_throttle_alone):
         if given is not None:
             raise QuadmimicError("Give the thrust map once: either --hover-pwm or an --airframe that has one.")
-        given = PwmLine(*airframe.pwm_to_rpm).pwm(airframe.hover_rpm)
+        line = PwmLine(*airframe.pwm_to_rpm)
+        given = line.pwm(airframe.hover_rpm) if line.per_count > 0 else FULL_PWM * airframe.hover_throttle
     if given is not None and not HOVER_PWM_RANGE[0] <= given <= HOVER_PWM_RANGE[1]:
         raise QuadmimicError(
             f"The hover PWM must be from {HOVER_PWM_RANGE[0]:,} to {HOVER_PWM_RANGE[1]:,}, not {given:,.6g}. "

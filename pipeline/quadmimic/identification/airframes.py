@@ -1,9 +1,10 @@
-"""From estimates to an airframe, with a line on each thing that was found or assumed.
+"""From estimates to the keys of an airframe file, with a line on each thing that was found or left out.
 
-Logs hold accelerations, and no mass or inertia. So the base airframe's mass is kept, and the thrust and the inertia
-are set to give the accelerations that were measured.
+Logs hold accelerations, and no mass or inertia. So thrust is written as the hover throttle or speed, and torque as
+authority. Neither depends on the drone's size.
 """
 
+import math
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
@@ -16,63 +17,67 @@ from quadmimic.identification.drag import moving
 from quadmimic.identification.estimates import Estimates, Lag
 from quadmimic.identification.regression import Fit
 from quadmimic.identification.torque import AXES
-from quadmimic.logs.layouts import layout_of
-from quadmimic.logs.records import Layout
-from quadmimic.physics.airframe import GRAVITY, Airframe, Uncertainty
+from quadmimic.logs.resampling import MAX_LIFT
+from quadmimic.physics import typical
+from quadmimic.physics.airframe import UNSTATED_LAG, Airframe, Uncertainty, rounded
 from quadmimic.physics.pwm import FULL_PWM, PwmLine
 
 WIDE = Uncertainty(thrust=0.3, torque=0.5, motor_lag=0.05, drag=1.0)  # of what is not determined
 MAX_TORQUE_SPREAD = 0.75
+USUAL_SPREAD = 0.3  # share by which any real drone may depart from its file
+DEVIATIONS = 2.33  # standard deviations to either end of a 98% interval
 THRUST_ERROR, ACCELEROMETER_ERROR, DRAG_ERROR = 0.005, 0.02, 0.03  # shares, however well they fit
 NO_LAG = 0.003  # s
 UNEVEN = 0.1  # share by which a falling lag must differ, to be written
 NO_DRAG, USUAL_DRAG, MAX_DRAG = 0.03, 1.0, 10.0  # 1/s
-MAX_LIFT = 25.0  # thrust over weight; no drone has more
-YAW_INERTIA = (1.0, 2.2)  # over the mean of the other two; a flat body has 2
+LEAST_MARGIN = 1.1  # of a top speed over the hovering one
 
 
-def rebuilt(base: Airframe, layout: Layout, mass: float) -> Airframe:
-    """The base with these rotors and this mass, and as much thrust and torque for its weight and inertia."""
-    if (layout, mass) == (layout_of(base), base.mass):
-        return base
-    rotors, heavier = np.array(layout.rotors), mass / base.mass
-    longer = np.linalg.norm(rotors, axis=1).mean() / np.linalg.norm(base.rotors, axis=1).mean()
-    if not layout.to_scale:
-        rotors, longer = rotors / longer, 1.0
-    stronger = heavier * len(base.rotors) / len(rotors)
-    return replace(
-        base,
-        mass=mass,
-        rotors=tuple(map(tuple, (rotors.round(6) + 0.0).tolist())),
-        spins=layout.spins,
-        inertia=tuple(float(each * heavier * longer) for each in base.inertia),  # type: ignore[arg-type]
-        thrust_coefficient=base.thrust_coefficient * stronger,
-        torque_coefficient=float(base.torque_coefficient * stronger * longer),
-        rotor_drag=tuple(each * stronger for each in base.rotor_drag),  # type: ignore[arg-type]
-    )
+class FittedKeys:
+    """Each step sets some keys, states their uncertainty, and says what it did."""
 
+    def __init__(
+        self, found: Estimates, keys: dict[str, Any], base: Airframe | None, hover_rpm: float | None, has_curve: bool
+    ) -> None:
+        """`keys` are those known before the fit. `hover_rpm` is by tachometers beside the commands, if there are any.
 
-class Assembly:
-    """Each step changes some of the base's values, states their uncertainty, and says what it did."""
-
-    def __init__(self, found: Estimates, base: Airframe, base_fits_speeds: bool, hover_rpm: float | None) -> None:
-        """`hover_rpm` is from tachometers beside the commands, if the logs have them."""
-        self._found, self._base = found, base
-        self._changes: dict[str, Any] = {}
+        `has_curve` says whether the thrust curve that the fit started from was stated, and not merely typical.
+        """
+        self._found, self._base, self._keys = found, base, dict(keys)
         self._spreads: dict[str, float] = {}
+        self._prior: dict[str, float] = {}
         self.findings: list[str] = []
         hover = self._hover()
         if found.drive.is_throttle:
-            self._throttle(hover, hover_rpm)
+            self._throttle(hover, has_curve)
+            self._rotor_speed(hover, hover_rpm)
         else:
-            self._speeds(hover, base_fits_speeds)
+            self._top_speed(hover)
         self._lag()
         self._torque()
         self._drag()
 
     def airframe(self) -> Airframe:
-        uncertainty = Uncertainty(**{name: round(float(spread), 4) for name, spread in self._spreads.items()})
-        return replace(self._base, **self._changes, uncertainty=uncertainty)
+        uncertainty = {name: round(float(spread), 4) for name, spread in self._spreads.items()}
+        keys = self._keys | {"uncertainty": uncertainty, "prior": self._prior}
+        airframe = Airframe.from_table(keys)
+        if self._base is None or {"mass", "inertia"} & set(self._base.assumed):
+            return airframe
+        # Yaw shows only the rotors' torque over the inertia, so the base says how that inertia stands to the others.
+        (roll, pitch, _), (*tilt, yaw) = airframe.inertia, self._base.inertia
+        return Airframe.from_table(keys | {"inertia": rounded((roll, pitch, (roll + pitch) * yaw / sum(tilt)))})
+
+    def _instead(self, key: str, doubt: str) -> str:
+        """Says what stands for a figure that the logs do not show. A base is only near, so its figure is doubted."""
+        if key not in self._keys:
+            return "Left out."
+        self._prior[doubt] = getattr(typical.WITH_ARM, doubt)
+        return "Kept the base's."
+
+    def _doubt(self, name: str, spread: float) -> None:
+        """A figure that is measured only roughly stays in doubt. `spread` is a share, at 98% confidence."""
+        if spread > USUAL_SPREAD:
+            self._prior[name] = max(self._prior.get(name, 0.0), round(math.log1p(spread) / DEVIATIONS, 2))
 
     def _hover(self) -> float:
         """The command that carries the weight, in still air and at the usual voltage."""
@@ -94,40 +99,48 @@ class Assembly:
             self.findings.append("That is at the logs' usual battery voltage.")
         return hover
 
-    def _throttle(self, hover: float, measured_rpm: float | None) -> None:
-        thrust, base = self._found.thrust, self._base
+    def _throttle(self, hover: float, has_curve: bool) -> None:
+        thrust = self._found.thrust
         throttles = np.linspace(0, 1, 101)
         lifts = thrust.level * thrust.motors.steady(throttles)
         if not 1 < lifts[-1] < MAX_LIFT:
             raise QuadmimicError(
-                f"full throttle would give {lifts[-1]:.3g} times the weight. Check motor_unit and motor_range, "
-                "and that the drone takes off."
+                f"full throttle would give {lifts[-1]:.3g} times the weight. "
+                + self._found.origin.check("motor_unit and motor_range")
             )
-        self._tell_full_throttle(float(lifts[-1]))
+        self._tell_full_throttle(float(lifts[-1]), has_curve)
+        self._keys["hover_throttle"] = rounded(hover)
+        if thrust.fit or has_curve:
+            self._keys["thrust_curve"] = rounded((thrust.level * thrust.motors.curve).coef)
 
-        rpm = measured_rpm or base.hover_rpm
-        self.findings.append(
-            f"Rotor speed: {rpm:,.0f} rpm at hover, by the tachometers."
-            if measured_rpm
-            else f"Not determined: rotor speed, as no tachometer is logged. Took {rpm:,.0f} rpm for hover: drive the "
-            "motors by throttle, through thrust_curve, or by thrust and body rates."
-        )
-        step = 0.01 * hover
-        above, below = rpm * np.sqrt(thrust.level * thrust.motors.steady(hover + np.array([step, -step])))
-        per_throttle = float(above - below) / (2 * step)
-        # The quadratic is exact from where the rotors start to lift.
-        lifting = throttles >= max(0.0, thrust.motors.usual * (1 - 1 / thrust.motors.slope))
-        curve = np.polynomial.polynomial.polyfit(throttles[lifting], lifts[lifting], 2)
-        self._changes["thrust_curve"] = tuple(curve.round(6).tolist())
-        self._changes["pwm_to_rpm"] = tuple(PwmLine(rpm - per_throttle * hover, per_throttle / FULL_PWM))
-        self._set_speeds(rpm, rpm * float(np.sqrt(lifts[-1])))
+    def _rotor_speed(self, hover: float, measured_rpm: float | None) -> None:
+        base, rpm = self._base, measured_rpm
+        if rpm:
+            self.findings.append(f"Rotor speed: {rpm:,.0f} rpm at hover, by the tachometers.")
+        else:
+            rpm = base.hover_rpm if base and base.has_rotor_speeds else None
+            self.findings.append(
+                "Not determined: rotor speed, as no tachometer is logged. "
+                + (
+                    f"Took the base's {rpm:,.0f} rpm for hover, as a scale: drive the motors by throttle."
+                    if rpm
+                    else "The file's drone is commanded by throttle."
+                )
+            )
+        self._keys.pop("pwm_to_rpm", None)
+        if rpm:
+            curve = self._found.thrust.motors.curve
+            per_throttle = rpm * curve.deriv()(hover) / (2 * curve(hover))
+            line = PwmLine(rpm - per_throttle * hover, per_throttle / FULL_PWM)
+            self._keys |= {"hover_rpm": rounded(rpm), "pwm_to_rpm": rounded(line)}
 
-    def _tell_full_throttle(self, lift: float) -> None:
+    def _tell_full_throttle(self, lift: float, has_curve: bool) -> None:
         thrust, drive = self._found.thrust, self._found.drive
         line = f"throttle{f', {drive.shown(1)},' * (drive.high > 1)} gives {lift:.2f} times the weight"
         if not thrust.fit:
+            curve = "the curve that the base or the autopilot states" if has_curve else "a typical curve"
             self.findings.append(
-                f"Not determined: the thrust curve's slope, as thrust hardly varies. With a usual one: full {line}."
+                f"Not determined: the thrust curve, as thrust hardly varies. With {curve}, full {line}."
             )
             return
         # Whatever the commands do not explain may have made the slope too low.
@@ -142,92 +155,93 @@ class Assembly:
         if thrust.motors.bend:
             self.findings.append("The thrust curve's bend is measured too.")
 
-    def _speeds(self, hover: float, base_fits: bool) -> None:
+    def _top_speed(self, hover: float) -> None:
         base, drives = self._base, np.hstack([each.drive for each in self._found.motions])
+        self._keys["hover_rpm"] = rounded(hover)
         highest = float(np.quantile(drives, 0.9999))
         at_top, near_top = np.mean(drives > 0.9999 * highest), np.mean(drives > 0.99 * highest)
         saturated = at_top > max(0.002, 0.4 * near_top)  # a smooth peak spends a tenth of its time so near its top
-        if saturated and highest > 1.1 * hover and not self._found.drive.measured:
+        never = "Not determined: the top speed, as the logs never reach it."
+        if saturated and highest > LEAST_MARGIN * hover and not self._found.drive.measured:
             top, source = highest, f"The commands saturate at {highest:,.0f} rpm"
-        else:
-            stock = base.max_rpm if base_fits and base.max_rpm > 1.1 * hover else hover * base.max_rpm / base.hover_rpm
+        elif base and "max_rpm" not in base.assumed:
+            stock = base.max_rpm if base.max_rpm > LEAST_MARGIN * hover else hover * base.max_rpm / base.hover_rpm
             top = max(stock, highest)
-            source = f"Not determined: the top speed, as the logs never reach it. Took {top:,.0f} rpm"
+            source = f"{never} Took {top:,.0f} rpm"
+        elif (highest / hover) ** 2 > typical.THRUST_TO_WEIGHT:
+            top, source = highest, f"{never} Took their highest, {highest:,.0f} rpm"
+        else:
+            self.findings.append(f"{never} Left out.")
+            return
         self.findings.append(f"{source}, which gives {(top / hover) ** 2:.2f} times the weight.")
-        self._set_speeds(hover, top)
-
-    def _set_speeds(self, hover: float, top: float) -> None:
-        factor = (self._base.hover_rpm / hover) ** 2
-        self._changes["max_rpm"] = top
-        self._changes |= {
-            name: factor * getattr(self._base, name) for name in ("thrust_coefficient", "torque_coefficient")
-        }
+        self._keys["max_rpm"] = top
 
     def _lag(self) -> None:
-        found, base = self._found, self._base
+        found = self._found
         if found.drive.measured:
             cause = "measured speeds show none"
         elif found.torques is None:
             cause = f"motors at {1 / max(each.period for each in found.motions):.3g} Hz are too slow to show it"
         elif found.lag is None:
             cause = "the commands hardly vary, or explain too little of the motion"
-        elif found.lag.motors.whole_lag < NO_LAG and not found.drive.is_throttle:
+        elif found.lag.motors.whole_lag < NO_LAG and not (found.drive.is_throttle or found.origin.units_known):
             cause = "these speeds act at once: they are measured, or from a simulator without lag"
         else:
             self._set_lag(found.lag)
             return
-        self._spreads["motor_lag"] = max(WIDE.motor_lag, base.motor_lag)
-        self.findings.append(f"Not determined: motor lag, as {cause}. Kept the base's {1000 * base.motor_lag:.0f} ms.")
+        self._spreads["motor_lag"] = max(WIDE.motor_lag, self._keys.get("motor_lag", 0.0))
+        self.findings.append(f"Not determined: motor lag, as {cause}. {self._instead('motor_lag', 'lag')}")
 
     def _set_lag(self, lag: Lag) -> None:
         rising, excess = lag.motors.whole_lag, lag.motors.falling_ratio - 1
         falling = min(rising + excess * lag.motors.lag, 1.0) if abs(excess) > UNEVEN else 0.0
-        self._changes |= {"motor_lag": round(rising, 5), "falling_lag": round(falling, 5)}
+        self._keys |= {"motor_lag": round(rising, 5), "falling_lag": round(falling, 5)}
         self._spreads["motor_lag"] = min(lag.spread, 1.0)
+        self._doubt("lag", lag.spread / (rising + UNSTATED_LAG))
         self.findings.append(
             f"Motor lag, with any delay: {1000 * rising:.1f} ± {1000 * lag.spread:.1f} ms, from the {lag.source}"
             + (f"; {1000 * falling:.0f} ms while a rotor slows down." if falling else ".")
         )
 
     def _torque(self) -> None:
-        factors, spreads = zip(*map(self._axis, range(len(AXES))), strict=True)
-        self._spreads["torque"] = max(spreads)
-        if set(factors) != {1.0}:
-            roll, pitch, yaw = np.divide(self._base.inertia, factors).tolist()
-            # Yaw shows only the rotors' twist over the inertia, so the twist gives way to keep the inertia possible.
-            possible = float(np.clip(yaw, *np.multiply(YAW_INERTIA, (roll + pitch) / 2)))
-            self._changes["torque_coefficient"] *= possible / yaw
-            self._changes["inertia"] = (roll, pitch, possible)
-
-    def _axis(self, axis: int) -> tuple[float, float]:
-        """The torque per inertia over the base's, and its uncertainty."""
-        base, torques, name = self._base, self._found.torques, AXES[axis]
+        torques, self._spreads["torque"] = self._found.torques, WIDE.torque
         if torques is None:
+            self._instead("yaw_authority", "yaw")
             self.findings.append(
-                f"Not determined: torque in {name}, as the motors are logged too slowly. Kept the base's."
+                "Not determined: torque in roll, pitch and yaw, as the motors are logged too slowly. "
+                f"{self._instead('tilt_authority', 'tilt')} {self._found.origin.faster_motors}"
             )
-            return 1.0, WIDE.torque
-        torque, per_inertia = torques[axis], base.mass * GRAVITY / len(base.rotors) / base.inertia[axis]
-        twist = base.torque_coefficient / base.thrust_coefficient
-        stock = self._found.thrust.level * per_inertia * (twist if name == "yaw" else 1.0)  # the base's gain
-        if not torque.is_determined:
-            factor = float(np.clip(stock, *torque.allowed)) / stock
-            taken = (
-                "Kept the base's" if factor == 1 else f"Took {factor:.2f} times the base's, the nearest that they allow"
-            )
-            self.findings.append(
-                f"Not determined: torque in {name}, as the commands explain too little of the turning "
-                f"(R² {torque.r_squared:.2f}). {taken}."
-            )
-            return factor, WIDE.torque
-        # The slope says how much thrust a change of throttle is, and the gain rests on that.
-        factor, spread = torque.gain / stock, torque.spread + self._slope_spread()
-        turning = 0.01 * factor * per_inertia * np.abs(base.allocation[1 + axis]).sum()
-        self.findings.append(
-            f"Torque in {name}: {turning:.3g} rad/s² for 1% of each rotor's thrust, ± {spread:.1%}; "
-            f"R² {torque.r_squared:.2f}; {factor:.2f} times the base's."
-        )
-        return factor, min(spread, MAX_TORQUE_SPREAD)
+            return
+        # A gain is per rotor's thrust at the usual command, and authority is per the weight.
+        layout = self._found.layout
+        to_authority = layout.leverage() * len(layout.rotors) / self._found.thrust.level
+        authority, spreads = {}, []
+        for axis, torque, factor in zip(AXES, torques, to_authority, strict=True):
+            if torque.is_determined:
+                # The slope says how much thrust a change of throttle is, and the gain rests on that.
+                authority[axis], spread = factor * torque.gain, torque.spread + self._slope_spread()
+                spreads.append(min(spread, MAX_TORQUE_SPREAD))
+                self._doubt("yaw" if axis == "yaw" else "tilt", spread)
+                self.findings.append(
+                    f"Torque in {axis}: an authority of {authority[axis]:.3g} rad/s², ± {spread:.1%}; "
+                    f"R² {torque.r_squared:.2f}."
+                )
+        self._spreads["torque"] = max(spreads + [WIDE.torque] * (len(spreads) < len(AXES)))
+
+        tilts = [authority[axis] for axis in AXES[:2] if axis in authority]
+        for axis, torque in zip(AXES, torques, strict=True):
+            if axis not in authority:
+                doubt = "yaw" if axis == "yaw" else "tilt"
+                has_twin = tilts and doubt == "tilt"
+                instead = "Took the other axis's." if has_twin else self._instead(f"{doubt}_authority", doubt)
+                self.findings.append(
+                    f"Not determined: torque in {axis}, as the commands explain too little of the angular acceleration "
+                    f"(R² {torque.r_squared:.2f}). {instead}"
+                )
+        if tilts:
+            self._keys["tilt_authority"] = rounded((tilts[0], tilts[-1]))
+        if "yaw" in authority:
+            self._keys["yaw_authority"] = rounded(authority["yaw"])
 
     def _slope_spread(self) -> float:
         fit = self._found.thrust.fit
@@ -236,11 +250,11 @@ class Assembly:
         return fit.spread(lambda each: each["slope"]) / fit.values["slope"] if fit else WIDE.thrust
 
     def _drag(self) -> None:
-        found, (across, _, along) = self._found, self._base.linear_drag
+        found, (across, _, along) = self._found, self._keys.get("linear_drag", (0.0, 0.0, 0.0))
         climbing = found.thrust.fit if moving(found.motions, slice(2, 3)) else None
         across, across_spread = self._one_drag("horizontal", found.drag, "gain", across)
         along, along_spread = self._one_drag("vertical", climbing, "drag", along)
-        self._changes["linear_drag"] = tuple(round(each, 4) for each in (across, across, along))
+        self._keys["linear_drag"] = tuple(round(each, 4) for each in (across, across, along))
         self._spreads["drag"] = max(across_spread, along_spread if along else 0.0)
 
     def _one_drag(self, name: str, fit: Fit | None, key: str, stock: float) -> tuple[float, float]:
@@ -261,5 +275,5 @@ class Assembly:
             return most / 2, WIDE.drag
         has_velocity = any(each.velocity is not None for each in self._found.motions)
         cause = "show none plainly" if has_velocity else "have no velocity"
-        self.findings.append(f"Not determined: {name} drag, as the logs {cause}. Kept the base's.")
+        self.findings.append(f"Not determined: {name} drag, as the logs {cause}.{" Kept the base's." * bool(stock)}")
         return stock, WIDE.drag

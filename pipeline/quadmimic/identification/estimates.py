@@ -13,13 +13,16 @@ from quadmimic.identification.motors import Motors
 from quadmimic.identification.regression import Fit, filtered
 from quadmimic.identification.thrust import BAND, SideEffects, Thrust, fit_thrust, with_levels, with_values
 from quadmimic.identification.torque import Torque, fit_timing, fit_torques
-from quadmimic.logs.records import Drive, Layout, Say
+from quadmimic.logs.records import Drive, Log, Origin, Say
+from quadmimic.physics.layouts import Layout
 
 SLOWEST_PERIOD = 0.045  # s between rows, to show a lag or a torque
 LAG_ERROR = 0.001  # s, however well it fits
 SAME_DRONE = 1.25  # the most by which two of its flights differ in thrust at one command
-SHOULD_SHOW = 0.7  # m/s²; commands that ask for such changes of force must get some of them
-TURNING_FIT = 0.85  # R² from which the turning tells the lag as well as the thrust does
+SHOULD_SHOW = 0.7  # m/s²; if the commands predict changes of force this large, the log must show some of them
+# R² from which the angular acceleration shows the lag: as well as the thrust does, and at all.
+GOOD_ROTATION_FIT, LEAST_ROTATION_FIT = 0.85, 0.6
+UNKNOWN_LAG_SPREAD = 0.02  # s
 
 
 class Lag(NamedTuple):
@@ -33,6 +36,7 @@ class Lag(NamedTuple):
 class Estimates:
     motions: Sequence[Motion]
     drive: Drive
+    origin: Origin
     layout: Layout
     thrust: Thrust
     lag: Lag | None  # None for whatever the logs cannot show
@@ -40,11 +44,12 @@ class Estimates:
     drag: Fit | None
 
 
-def estimate(motions: Sequence[Motion], drive: Drive, layout: Layout, assumed: Motors, say: Say) -> Estimates:
-    """`assumed` stands for whatever the logs do not decide about the motors."""
+def estimate(motions: Sequence[Motion], log: Log, layout: Layout, assumed: Motors, say: Say) -> Estimates:
+    """`assumed` stands for whatever the logs do not decide about the motors. `log` is any one of them."""
+    drive, origin = log.drive, log.origin
     thrust = fit_thrust(motions, assumed, drive.is_throttle)
-    while stranger := _stranger(motions, thrust):
-        name, cause = stranger
+    while outlier := _outlier(motions, thrust, origin):
+        name, cause = outlier
         motions = [each for each in motions if each.name != name]
         if not motions:
             raise QuadmimicError(f"{name}: {cause}")
@@ -53,12 +58,12 @@ def estimate(motions: Sequence[Motion], drive: Drive, layout: Layout, assumed: M
         assumed = replace(assumed, usual=usual)
         thrust = fit_thrust(motions, assumed, drive.is_throttle)
     if max(each.period for each in motions) > SLOWEST_PERIOD:
-        return Estimates(motions, drive, layout, thrust, None, None, fit_drag(motions))
+        return Estimates(motions, drive, origin, layout, thrust, None, None, fit_drag(motions))
 
-    turning = fit_timing(motions, thrust.motors, layout, lag_is_free=True)
+    rotation = fit_timing(motions, thrust.motors, layout, lag_is_free=True)
     lags = [_lag(thrust.motors, thrust.fit, "thrust")] if thrust.fit else []
-    if turning.r_squared > (TURNING_FIT if thrust.fit else 0.6):
-        lags.append(_lag(thrust.motors, turning, "turning"))
+    if rotation.r_squared > (GOOD_ROTATION_FIT if thrust.fit else LEAST_ROTATION_FIT):
+        lags.append(_lag(thrust.motors, rotation, "angular acceleration"))
     lag = min(lags, key=lambda each: each.spread, default=None)
     if lag and lag.spread - max(lag.motors.delay, 0) > max(0.01, 0.6 * lag.motors.whole_lag):
         lag = None
@@ -67,9 +72,9 @@ def estimate(motions: Sequence[Motion], drive: Drive, layout: Layout, assumed: M
         thrust = with_levels(motions, motors, SideEffects(), None)
     if lag is None or lag.source == "thrust":  # the gyro has its own filter
         motors = with_values(motors, fit_timing(motions, motors, layout, lag_is_free=False).values)
-    torques = fit_torques(motions, motors, lag.own_spread if lag else 0.02, layout)
+    torques = fit_torques(motions, motors, lag.own_spread if lag else UNKNOWN_LAG_SPREAD, layout)
     lag = lag and lag._replace(spread=lag.spread + thrust.lag_doubt)
-    return Estimates(motions, drive, layout, thrust, lag, torques, fit_drag(motions))
+    return Estimates(motions, drive, origin, layout, thrust, lag, torques, fit_drag(motions))
 
 
 def _lag(motors: Motors, fit: Fit, source: str) -> Lag:
@@ -80,7 +85,7 @@ def _lag(motors: Motors, fit: Fit, source: str) -> Lag:
     return Lag(motors, whole + (max(motors.delay, 0) or -motors.delay / 2), own, source)
 
 
-def _stranger(motions: Sequence[Motion], thrust: Thrust) -> tuple[str, str] | None:
+def _outlier(motions: Sequence[Motion], thrust: Thrust, origin: Origin) -> tuple[str, str] | None:
     """The name of a log that the fit cannot be true of, and why."""
     levels = {}
     for name in dict.fromkeys(each.name for each in motions):
@@ -89,7 +94,7 @@ def _stranger(motions: Sequence[Motion], thrust: Thrust) -> tuple[str, str] | No
             [filtered(np.array([thrust.predict_at_its_level(each), each.force[2]]), each, BAND) for each in own]
         )
         if predicted.std() > SHOULD_SHOW and predicted @ measured < 0.15 * (predicted @ predicted):
-            return name, "the force along body z does not follow its motors. Check their columns and their clock."
+            return name, f"the force along body z does not follow its motors. {origin.check('motors and time')}"
         levels[name] = np.median([its for each, its in zip(motions, thrust.levels, strict=True) if each.name == name])
     low, high = min(levels, key=levels.__getitem__), max(levels, key=levels.__getitem__)
     if levels[high] / levels[low] < SAME_DRONE:

@@ -11,7 +11,7 @@ from quadmimic.identification.regression import Band, sections_for
 from quadmimic.identification.thrust import BAND
 from quadmimic.identification.torque import AXES
 
-SHOWN_SECONDS = {"force": 20.0, "turning": 6.0}
+SHOWN_SECONDS = {"force": 20.0, "torque": 6.0}
 MAX_POINTS = 4000
 MEASURED, PREDICTED = {"color": "#888888", "lw": 1.4}, {"color": "#d55e00", "lw": 1.0}
 
@@ -27,7 +27,7 @@ def draw(found: Estimates, format: str) -> bytes:
             for motion, predicted in zip(motions, torque.predicted, strict=True)
         ]
         label = "{} acceleration, {:g} to {:g} Hz (rad/s²)".format(AXES[axis], *torque.band)
-        rows.append((label, "turning", torque.is_determined, pairs))
+        rows.append((label, "torque", torque.is_determined, pairs))
 
     with figures.figure(12, 0.4 + 2.5 * len(rows)) as drawn:
         grid = drawn.subplots(len(rows), 2, width_ratios=(4, 1), squeeze=False)

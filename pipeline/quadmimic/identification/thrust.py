@@ -29,7 +29,7 @@ BAND = (0.0, 6.0)  # Hz
 MAX_LAG, MAX_DELAY = 0.4, 0.06  # s
 TRUSTED_FIT = 0.3  # R² from which thrust is taken to vary with the command
 REFINEMENTS = {"falling_ratio": Free(1.2, 0.2, 10, 1), "bend": Free(0, -1, 1, 0.3)}
-PLAINLY = 1.5  # one is taken if it is this many times its own uncertainty
+SIGNIFICANCE = 1.5  # a refinement is kept if it is this many times its own uncertainty
 # A logged throttle may be from before the firmware makes up for the battery, or after: the exponent of the voltage
 # is anywhere from 0 to 1. A few flights tell it poorly, as their levels also scatter with the battery's weight.
 EXPONENT, EXPONENT_DEVIATION, LEVEL_SCATTER = 0.5, 12**-0.5, 0.02
@@ -88,6 +88,7 @@ def with_values(motors: Motors, values: Values) -> Motors:
 
 def fit_thrust(motions: Sequence[Motion], assumed: Motors, is_throttle: bool) -> Thrust:
     """What the data do not decide stays as in `assumed`."""
+    unfitted, assumed = assumed, replace(assumed, bend=0.0)  # a fitted curve bends only if the data show it
     forces = [filtered(each.force[2], each, BAND) for each in motions]
     measured = np.hstack(forces)
 
@@ -117,17 +118,17 @@ def fit_thrust(motions: Sequence[Motion], assumed: Motors, is_throttle: bool) ->
             start = fit.values if name == "bend" else fit.values | {"lag": min(lag, MAX_LAG), "delay": 0.0}
             refined = fitted(free | {name: parameter}, start)
             change = abs(refined.values[name] - getattr(assumed, name))
-            if change > max(0.1 * parameter.size, PLAINLY * refined.spread(itemgetter(name))):
+            if change > max(0.1 * parameter.size, SIGNIFICANCE * refined.spread(itemgetter(name))):
                 fit, free = refined, free | {name: parameter}
             if fit is refined or name == "falling_ratio":
                 fullest = refined
 
     slope, slope_spread = fit.values.get("slope", 1), fit.spread(lambda each: each.get("slope", 1))
     if fit.r_squared < TRUSTED_FIT or slope_spread > 0.4 * slope:
-        return with_levels(motions, assumed, SideEffects(), None)
+        return with_levels(motions, unfitted, SideEffects(), None)
     thrust = with_levels(motions, with_values(assumed, fit.values), SideEffects.of(fit.values), fit)
 
-    # Restless commands lift more if the rotors slow down lazily, so an uneven lag that is only suspected still counts.
+    # A longer falling lag raises the mean thrust of varying commands, so one that was not kept still adds doubt.
     def level(values: Values) -> float:
         return _at_its_level(with_values(assumed, values), SideEffects.of(values), motions[0])[1]
 

@@ -1,12 +1,14 @@
 """Torque per inertia on each axis, from the angular acceleration.
 
-A controller answers every disturbance, so a log's commands also echo the motion. That makes a plain fit too low, by
-up to the share of the motion that it leaves unexplained. So each axis is fitted in the band where that share is least,
-and the result is the middle of the range that remains.
+A controller answers every disturbance and all sensor noise, so a log's commands are correlated with what they leave
+unexplained. This closed-loop bias moves a plain fit either way, by up to the ratio of unexplained to explained
+variance, so that ratio is part of the stated uncertainty. Each axis is fitted in the band where it is least.
+Disturbances mostly lower the fit, so it is raised by half of their part of the ratio.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +17,13 @@ from quadmimic.identification.motion import Motion
 from quadmimic.identification.motors import Motors
 from quadmimic.identification.regression import Band, Fit, Values, filtered, linear_fit, robust_fit, seconds_of
 from quadmimic.identification.thrust import REFINEMENTS, timing, with_values
-from quadmimic.logs.records import Layout
+from quadmimic.physics.layouts import Layout
 
 AXES = ("roll", "pitch", "yaw")
 BANDS = ((0.2, 1.5), (0.5, 4.0), (1.0, 8.0), (2.0, 12.0))  # Hz
-LEAST_FIT = 0.15  # R², under which the logs say nothing of a gain
-MAX_SPREAD = 0.4  # of a gain that is determined
-MAX_ECHO = (1.45, 1.45, 1.2)  # likewise; yaw is weak and damped by the air, so its echo misleads more
+MAX_SPREAD = 0.6  # of a gain that is determined
 MODEL_ERROR = 0.015  # of a gain, however well it fits
+NOISE_BAND = 2.0  # times the top of a band, up to which noise is measured
 MEDIAN_TO_DEVIATION = 1.4826  # for the sizes of normal values
 
 
@@ -32,7 +33,6 @@ class Torque(NamedTuple):
     gain: float  # rad/s² from a rotor's thrust at the usual command: on an arm of 1 m, or with a spin of 1
     spread: float  # as a share of that
     is_determined: bool
-    allowed: tuple[float, float]  # the gains that the logs do not rule out
     r_squared: float
     band: Band
     predicted: list[np.ndarray]  # rad/s², for each motion
@@ -74,21 +74,21 @@ def fit_torques(motions: Sequence[Motion], motors: Motors, lag_spread: float, la
         explained = np.var(gain * causes[0]) + 1e-12
         unexplained = (1 - fit.r_squared) * measured.var()
         unfiltered = [weights @ _causes(*pair, layout)[axis] for pair in zip(motions, thrusts, strict=True)]
-        echo = np.sqrt(1 + max(0.0, unexplained - _gyro_noise(motions, unfiltered, axis, band)) / explained)
+        noise = min(_gyro_noise(motions, unfiltered, axis, band), unexplained)
+        correction = np.sqrt(1 + (unexplained - noise) / explained)
 
         plain, if_slower = (_weights(*_in_band(motions, each, layout, axis, band))[0] for each in (thrusts, slower))
-        errors = fit.spread(lambda each: each["gain"]) / (abs(gain) + 1e-9), if_slower / (plain + 1e-12) - 1, echo - 1
-        fits = explained / (explained + unexplained + 1e-6)
-        shown = gain > 0 and fits > LEAST_FIT and errors[0] < 1
-        determined = bool(shown and echo < MAX_ECHO[axis] and errors[0] < MAX_SPREAD)
-        allowed = (gain / (1 + errors[0]), 2 * gain * echo**2) if shown else (0.0, np.inf)
+        sampling = fit.spread(itemgetter("gain")) / (abs(gain) + 1e-9)
+        errors = sampling, if_slower / (plain + 1e-12) - 1, unexplained / explained
+        r_squared = explained / (explained + unexplained + 1e-6)
         spread = MODEL_ERROR + float(np.linalg.norm(errors))
-        torques.append(Torque(gain * echo, spread, determined, allowed, fits, band, unfiltered))
+        determined = bool(gain > 0 and spread < MAX_SPREAD)
+        torques.append(Torque(gain * correction, spread, determined, r_squared, band, unfiltered))
     return torques
 
 
 def _causes(motion: Motion, thrusts: np.ndarray, layout: Layout) -> np.ndarray:
-    """[axes, 3, rows]: the rotors' torque, the gyroscopic term, and in yaw the kick of rotors that change speed."""
+    """[axes, 3, rows]: the rotors' torque, the gyroscopic term, and in yaw the reaction to rotors that change speed."""
     (x, y), (p, q, r) = np.transpose(layout.rotors), motion.rates
     roll, pitch, yaw = np.array([y, -x, layout.spins]) @ thrusts
     return np.array([[roll, q * r, 0 * p], [pitch, r * p, 0 * p], [yaw, p * q, np.gradient(yaw) / motion.period]])
@@ -122,13 +122,15 @@ def _unexplained(
 
 
 def _gyro_noise(motions: Sequence[Motion], predicted: Sequence[np.ndarray], axis: int, band: Band) -> float:
-    """The variance that a gyro's white noise leaves in the band. It hides the gain, but does not lower it."""
-    variances = []
+    """The variance that the gyro's noise leaves in the band. Unlike a disturbance, it does not lower the fit.
+
+    Differencing makes noise grow with frequency, so it is most of what is unexplained just above the band. It is
+    measured there and not at the top of the spectrum, which the gyro's own filter empties.
+    """
+    above, variances = (band[1], NOISE_BAND * band[1]), []
+    white = np.diff(np.random.default_rng(0).standard_normal(10_000))
     for motion, its in zip(motions, predicted, strict=True):
-        # Second differences of the noise have six times its variance, and keep little of anything slower.
-        jitter = np.diff(motion.angular_acceleration[axis] - its)
-        white = np.diff(np.random.default_rng(0).standard_normal(4000))
-        variances.append(
-            (MEDIAN_TO_DEVIATION * np.median(np.abs(jitter))) ** 2 / 6 * filtered(white, motion, band).var()
-        )
+        left = filtered(motion.angular_acceleration[axis] - its, motion, above)
+        share = filtered(white, motion, band).var() / filtered(white, motion, above).var()
+        variances.append(share * (MEDIAN_TO_DEVIATION * np.median(np.abs(left))) ** 2)
     return float(np.average(variances, weights=[len(each.time) for each in motions]))

@@ -1,6 +1,6 @@
 """Putting a recording's signals on the motors' clock, and finding the rows in which one of them is missing or stuck."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from scipy import ndimage
@@ -25,6 +25,7 @@ TEACHING_RATES, IDENTIFYING_RATES = {"motors": 20, "quaternion": 20, "position":
 MAX_RATE = 10_000  # Hz
 GAP_PERIODS, GAP_SECONDS = 5.5, 0.05  # a pause between rows that is longer than both splits a flight
 JUMP = 0.25  # m; an estimator that is reset moves by more in one row
+ATTITUDE_JUMP, ANGULAR_ACCELERATION = 0.07, 10.0  # rad likewise; and rad/s², which a slow log adds to that
 STUCK_SECONDS, DEAD_SECONDS = 0.4, 1.0
 POSE = ("position", "velocity", "quaternion")
 SLOW = ("battery", "rotor_speeds")  # their gaps are bridged
@@ -55,6 +56,7 @@ def aligned(recording: Recording, teaching: bool, say: Say) -> tuple[Log, np.nda
         elif name not in SLOW and not name.startswith("target"):
             whole &= covered
     whole[1:] &= np.diff(clock) <= _longest_pause(period)
+    whole &= ~_between(clock, recording.resets)
 
     time = clock - clock[0]
     if "position" in arrays and "velocity" not in arrays:
@@ -64,11 +66,11 @@ def aligned(recording: Recording, teaching: bool, say: Say) -> tuple[Log, np.nda
         arrays["body_rates"] = np.array(to_body(frame(tuple(arrays["quaternion"])), tuple(arrays.pop("world_rates"))))
     if "body_rates" not in arrays:
         arrays["body_rates"] = body_rates_from(arrays["quaternion"], time)
-    return Log(recording.name, recording.drive, recording.layout, time, **arrays), whole
+    return Log(recording.name, recording.drive, recording.origin, time, **arrays), whole
 
 
 def _check_enough(recording: Recording, teaching: bool) -> None:
-    has = recording.signals.keys()
+    has, origin = recording.signals.keys(), recording.origin
     if teaching:
         task, lacking = "learn from", [name for name in ("position", "quaternion", "motors") if name not in has]
         lacking += ["target_position"] * (bool(lacking) and "target_position" not in has)
@@ -79,17 +81,22 @@ def _check_enough(recording: Recording, teaching: bool) -> None:
         lacking = [name for name, is_needed in needed.items() if is_needed and name not in has]
     if lacking:
         sources = "; ".join(recording.sources[name] for name in lacking if name in recording.sources)
+        remedy = "Log those too" + ("." if origin.is_native else ", or name a CSV's columns with --map.")
         raise QuadmimicError(
             f"it is not enough to {task}: it has no {', no '.join(map(word_for, lacking))}. "
-            f"Read as {recording.format}, it lacks {sources or 'columns for them'}. "
-            "Log those too, or name a CSV's columns with --map."
+            f"Read as {origin.format}, it lacks {sources or 'columns for them'}. {remedy}"
         )
     for name, least in (TEACHING_RATES if teaching else IDENTIFYING_RATES).items():
         rate = 1 / period_of(recording.signals[name].time)
         if not 0.98 * least <= rate <= MAX_RATE:
+            remedies = [origin.faster_motors if name == "motors" else "Log it faster."]
+            if not origin.is_native:
+                remedies.append("If this rate is not the true one, correct time_unit in the column map.")
+            elif teaching:
+                remedies.append("`quadmimic identify` needs less.")
             raise QuadmimicError(
                 f"it has {rate:.3g} rows of {word_for(name)} a second, and must have {least} to {MAX_RATE:,}. "
-                "Log it faster or, if it has, correct time_unit in the column map."
+                + " ".join(remedies)
             )
 
 
@@ -102,14 +109,38 @@ def _covered(clock: np.ndarray, series: Series, name: str) -> np.ndarray:
     time, period = series.time, period_of(series.time)
     broken = np.diff(time) > _longest_pause(period)
     covered = (clock >= time[0] - period) & (clock <= time[-1] + period)
-    if name == "position":
-        steps = np.linalg.norm(np.diff(series.values, axis=1), axis=0) / np.maximum(1, np.diff(time) / period)
-        jumps = steps > JUMP + 5 * ndimage.median_filter(steps, 9, mode="mirror")
-        for row in np.flatnonzero(jumps & ~broken):
-            covered[np.searchsorted(clock, time[row]) : np.searchsorted(clock, time[row + 1])] = False
+    if name in ("position", "quaternion"):
+        rows = np.flatnonzero((_position_jumps if name == "position" else _attitude_jumps)(series, period) & ~broken)
+        covered &= ~_between(clock, zip(time[rows], time[rows + 1], strict=True))
     for row in np.flatnonzero(broken):
         covered[np.searchsorted(clock, time[row], "right") : np.searchsorted(clock, time[row + 1])] = False
     return covered
+
+
+def _position_jumps(series: Series, period: float) -> np.ndarray:
+    steps = np.linalg.norm(np.diff(series.values, axis=1), axis=0) / np.maximum(1, np.diff(series.time) / period)
+    return steps > JUMP + 5 * ndimage.median_filter(steps, 9, mode="mirror")
+
+
+def _attitude_jumps(series: Series, period: float) -> np.ndarray:
+    """The steps that differ from those around them by more than a rigid body's can, as when an estimator is reset."""
+    quaternions = continuous(series.values / np.linalg.norm(series.values, axis=0))
+    steps = 2 * np.diff(quaternions, axis=1) / np.maximum(1, np.diff(series.time) / period)  # about rad
+    sizes = np.linalg.norm(steps, axis=0)
+    usual = ndimage.median_filter(sizes, 5, mode="mirror")
+    limit = ATTITUDE_JUMP + ANGULAR_ACCELERATION * period**2
+    # An attitude that is held for some rows and then updated also steps, but does so again and again.
+    others = ndimage.rank_filter(sizes, -2, 11, mode="constant")
+    return (np.abs(sizes - usual) > limit) & (sizes > 1.5 * others)
+
+
+def _between(clock: np.ndarray, spans: Iterable[tuple[float, float]]) -> np.ndarray:
+    """The rows of `clock` in each span, or the one before a span that holds none."""
+    rows = np.zeros(len(clock), bool)
+    for span in spans:
+        start, stop = np.searchsorted(clock, span)
+        rows[max(0, min(start, stop - 1)) : stop] = True
+    return rows
 
 
 def _on_clock(name: str, series: Series, clock: np.ndarray, period: float) -> np.ndarray:
@@ -146,11 +177,14 @@ def stuck_rows(log: Log, flying: np.ndarray) -> Mapping[str, np.ndarray]:
 
     others = np.median(log.motors, axis=0)
     busy, full = np.diff(others, prepend=others[0]) != 0, log.motors.max()
+    fault = "read nothing or one value, as from a dead tachometer"
+    if log.drive.is_throttle:
+        fault = "was commanded nothing, or one value"
     for number, motor in enumerate(log.motors, 1):
         dead = lasting(flying & (motor < 0.15 * others) & (others > 0.7 * hover), log.rows_in(DEAD_SECONDS))
         for rows in runs(flying & (np.diff(motor, prepend=motor[0]) == 0) & (motor < full), log.rows_in(DEAD_SECONDS)):
             dead[rows] |= busy[rows].mean() > 0.5 and others[rows].std() > 0.005 * hover
-        faults[f"motor {number} read nothing or one value, as from a dead tachometer"] = dead
+        faults[f"motor {number} {fault}"] = dead
     return {cause: rows for cause, rows in faults.items() if rows.any()}
 
 

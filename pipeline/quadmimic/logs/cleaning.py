@@ -15,12 +15,14 @@ from quadmimic.logs.airborne import phases
 from quadmimic.logs.aligning import aligned, stuck_rows
 from quadmimic.logs.damage import repaired
 from quadmimic.logs.formats import read_recordings
-from quadmimic.logs.layouts import check_layout, layout_of, order_in
+from quadmimic.logs.layouts import check_layout
 from quadmimic.logs.records import Log, Recording, Say, runs
 from quadmimic.logs.targets import NoTargets, with_checked_targets
 from quadmimic.physics.airframe import Airframe
+from quadmimic.physics.layouts import USUAL_LAYOUTS
 
 MIN_SECONDS = 2.0
+AUTOPILOTS = ("PX4", "ArduPilot")  # the formats whose motors are usually in the order of the named layouts
 FINGERPRINT_ROWS = 8
 MAX_CAUSES = 3  # named in the error when no log is left
 Flight = list[Log]  # one log's stretches in the air
@@ -29,8 +31,8 @@ Flight = list[Log]  # one log's stretches in the air
 @dataclass(frozen=True)
 class Purpose:
     airframe: Airframe  # the drone that flew, or its nearest
-    teaching: bool  # the logs need a pose and targets, and their motors go into the airframe's order
-    assumed: bool = False  # the user named no airframe, so its rotors' speed says nothing of the log's
+    teaching: bool  # for a dataset: the logs need a pose and targets, and their motors go into the airframe's order
+    assumed: bool = False  # the user named no airframe, so this one says nothing of the log
 
 
 def read_flights(
@@ -75,8 +77,8 @@ def _nothing_left(refusals: list[tuple[str, QuadmimicError]]) -> QuadmimicError:
 
 def _flight(recording: Recording, purpose: Purpose, say: Say) -> Flight:
     log, whole = aligned(repaired(recording, say), purpose.teaching, say)
-    say(f"{log.name}: read {len(log.time):,} rows at {1 / log.period:.4g} Hz, as {recording.format}.")
-    log = _with_known_rotors(log, purpose, say)
+    say(f"{log.name}: read {len(log.time):,} rows at {1 / log.period:.4g} Hz, as {log.origin.format}.")
+    log = _with_layout(log, purpose)
     sample = units.sample_of(log, whole)
     never_flies = QuadmimicError(f"it never takes off for {MIN_SECONDS:g} s, or its rows have too many gaps.")
     if sample is None:
@@ -99,36 +101,47 @@ def _flight(recording: Recording, purpose: Purpose, say: Say) -> Flight:
     if not stretches:
         raise QuadmimicError(f"too little is left after trimming {' and '.join(faults)}.") if faults else never_flies
     longest = max(stretches, key=lambda stretch: len(stretch.time))
-    units.check_speeds(longest, None if purpose.assumed and recording.units_known else purpose.airframe)
+    knows_speeds = purpose.airframe.has_rotor_speeds and not (purpose.assumed and log.origin.units_known)
+    units.check_speeds(longest, purpose.airframe if knows_speeds else None)
     stretches = _with_sound_tachometers(stretches, longest, say)
-    owner = "the rotors of its parameters" if log.layout else f"{purpose.airframe.name}'s rotors"
-    check_layout(stretches, log.layout or layout_of(purpose.airframe), owner)
+    layout, owner = log.origin.layout, "the rotors of its parameters"
+    if layout is None or log.origin.layout_is_guessed:
+        owner = "the autopilot's usual rotors" if layout else f"{purpose.airframe.name}'s rotors"
+    check_layout(stretches, layout or purpose.airframe.layout, owner)
     _tell(log, stretches, trimmed | faults, say)
-    return stretches
+    return _in_order_of(purpose.airframe, stretches, say) if purpose.teaching else stretches
 
 
-def _with_known_rotors(log: Log, purpose: Purpose, say: Say) -> Log:
-    """With the layout of the log's parameters or, where that is None, in the order of the airframe's rotors."""
-    airframe = purpose.airframe
-    if log.layout is not None and len(log.layout.rotors) != len(log.motors):
-        raise QuadmimicError(f"it has {len(log.motors)} motors, and its parameters have {len(log.layout.rotors)}.")
-    if log.layout is not None and not purpose.teaching:
-        return log
-    if len(log.motors) != len(airframe.rotors):
+def _with_layout(log: Log, purpose: Purpose) -> Log:
+    """With the layout of the log's parameters, or the autopilot's usual one. With none, it is the airframe's."""
+    airframe, origin = purpose.airframe, log.origin
+    if origin.layout is None and origin.format in AUTOPILOTS:
+        origin = origin._replace(layout=USUAL_LAYOUTS.get(len(log.motors)), layout_is_guessed=True)
+    is_alike = origin.layout and airframe.layout.order_in(origin.layout)
+    if origin.layout_is_guessed and not (purpose.assumed or is_alike):  # the user knows better than a guess
+        origin = origin._replace(layout=None)
+    if origin.layout and len(origin.layout.rotors) != len(log.motors):
+        raise QuadmimicError(f"it has {len(log.motors)} motors, and its parameters have {len(origin.layout.rotors)}.")
+    if (purpose.teaching or not origin.layout) and len(log.motors) != len(airframe.rotors):
         raise QuadmimicError(
             f"it has {len(log.motors)} motors, and {airframe.name} has {len(airframe.rotors)}. "
-            "Give the drone that flew, or its nearest, with --airframe."
+            "Give the drone that flew, or its layout, with --airframe."
         )
-    if log.layout is None:
-        return log
-    if (order := order_in(airframe, log.layout)) is None:
+    if purpose.teaching and origin.layout and not is_alike:
         raise QuadmimicError(
             f"its parameters place or spin its rotors otherwise than {airframe.name} does. "
             "Run `quadmimic identify` on it, and give the result with --airframe."
         )
-    if order != sorted(order):
-        say(f"{log.name}: took motors {', '.join(str(each + 1) for each in order)} as {airframe.name}'s rotors.")
-    return replace(log, motors=log.motors[order], layout=None)
+    return replace(log, origin=origin)
+
+
+def _in_order_of(airframe: Airframe, stretches: Flight, say: Say) -> Flight:
+    first = stretches[0]
+    order = first.origin.layout and airframe.layout.order_in(first.origin.layout)
+    if not order or order == sorted(order):
+        return stretches
+    say(f"{first.name}: took motors {', '.join(str(each + 1) for each in order)} as {airframe.name}'s rotors.")
+    return [replace(log, motors=log.motors[order]) for log in stretches]
 
 
 def _with_checked_units(log: Log, sample: slice, purpose: Purpose, say: Say) -> Log:

@@ -104,7 +104,7 @@ def _real_drive(recording: Recording, say: Say) -> Drive:
     if _in_range("motors", values, drive).mean() < 0.2:
         raise QuadmimicError(
             f"the motors run from {least:,.4g} to {most:,.4g}, and {drive.unit} runs from {drive.low:,g} to "
-            f"{drive.high:,g}. Check motor_unit in the column map."
+            f"{drive.high:,g}. {recording.origin.check('motor_unit')}"
         )
     return drive
 

@@ -7,29 +7,14 @@ import numpy as np
 from scipy import optimize, signal
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.logs.records import Layout, Log
-from quadmimic.physics.airframe import Airframe
+from quadmimic.logs.records import Log
+from quadmimic.physics.layouts import LAYOUTS, Layout
 
 BAND = (0.5, 6.0)  # Hz. Below it a closed loop's commands answer slow disturbances; above it is noise.
 LAGS = (0.001, 0.02, 0.05, 0.1, 0.2)  # s, tried in turn
 MAX_SECONDS = 120.0
-PLAIN = 0.6  # R² at which another layout is believed, if ours has under `WORSE` of that
-WORSE = 0.7
-SAME_PLACE = np.radians(20)
-
-
-def layout_of(airframe: Airframe) -> Layout:
-    return Layout(airframe.rotors, airframe.spins)
-
-
-def order_in(airframe: Airframe, layout: Layout) -> list[int] | None:
-    """For each of the airframe's rotors, the one of `layout` that stands and spins as it does."""
-    if len(layout.rotors) != len(airframe.rotors):
-        return None
-    apart = np.abs(np.angle(_places(layout_of(airframe))[:, None] * _places(layout).conj()))
-    apart += np.not_equal.outer(airframe.spins, layout.spins)
-    ours, theirs = optimize.linear_sum_assignment(apart)
-    return theirs.tolist() if apart[ours, theirs].max() < SAME_PLACE else None
+CLEAR_FIT = 0.6  # R² from which another layout is believed
+WORSE = 0.7  # provided that the given layout has under this share of its R²
 
 
 class _Moments(NamedTuple):
@@ -37,12 +22,12 @@ class _Moments(NamedTuple):
 
     thrusts: np.ndarray  # [rotors, rotors]
     cross: np.ndarray  # [3, rotors]
-    turning: np.ndarray  # [3]
+    accelerations: np.ndarray  # [3]
 
     def fit(self, arms: np.ndarray, axes: slice) -> float:
         """R² of the accelerations from the torques `arms @ thrusts` with one gain, negative where the gain is."""
         agreement = (arms * self.cross[axes]).sum()
-        sizes = np.trace(arms @ self.thrusts @ arms.T) * self.turning[axes].sum()
+        sizes = np.trace(arms @ self.thrusts @ arms.T) * self.accelerations[axes].sum()
         return float(agreement * abs(agreement) / (sizes + 1e-30))
 
     def tilt_fit(self, places: np.ndarray) -> float:
@@ -56,7 +41,7 @@ class _Moments(NamedTuple):
 
 def check_layout(stretches: Sequence[Log], layout: Layout, owner: str) -> None:
     """Refuse a log that another order or shape fits plainly better. `owner` says whose layout this is."""
-    moments, places = _moments(stretches), _places(layout)
+    moments, places = _moments(stretches), layout.places
     if not moments:
         return
     fit, best = max(((each.tilt_fit(places), each) for each in moments), key=lambda pair: pair[0])
@@ -67,25 +52,26 @@ def check_layout(stretches: Sequence[Log], layout: Layout, owner: str) -> None:
             order = optimize.linear_sum_assignment(np.outer(each.places(), shape.conj()).real, maximize=True)[1]
             rivals.append((each.tilt_fit(shape[order]), shape is turned, np.argsort(order).tolist()))
     its_fit, is_turned, order = max(rivals)
-    if its_fit > PLAIN and fit < WORSE * its_fit:
+    if its_fit > CLEAR_FIT and fit < WORSE * its_fit:
         evidence = f"the motors do not turn the drone as {owner} would (R² {max(fit, 0):.2f} in roll and pitch)."
         if is_turned:
             raise QuadmimicError(
                 f"{evidence} They fit (R² {its_fit:.2f}) with the frame turned by {180 / len(places):g}°, as a plus "
-                "is from an X. Give that frame with --airframe: cf2p is the Crazyflie's plus, and cf2x its X."
+                "is from an X. Give that frame with --airframe, such as quad_plus or quad_x, or cf2p for a Crazyflie."
             )
-        raise QuadmimicError(
-            f"{evidence} They fit (R² {its_fit:.2f}) in the order {', '.join(str(each + 1) for each in order)}. "
-            "List them so in the column map's `motors`, or give an --airframe whose rotors are in the log's order."
-        )
-    if fit > PLAIN and best.fit(np.array([layout.spins]), slice(2, 3)) < -PLAIN:
+        remedy = "Give an --airframe whose rotors are in the log's order"
+        rotors = np.argsort(order)
+        fitted = Layout(tuple(layout.rotors[each] for each in rotors), tuple(layout.spins[each] for each in rotors))
+        if named := [name for name, its in LAYOUTS.items() if its.order_in(fitted) == sorted(order)]:
+            remedy += f", as those of {named[0]} are"
+        if not stretches[0].origin.is_native:
+            remedy += ", or list them so in the column map's `motors`"
+        numbers = ", ".join(str(each + 1) for each in order)
+        raise QuadmimicError(f"{evidence} They fit (R² {its_fit:.2f}) in the order {numbers}. {remedy}.")
+    if fit > CLEAR_FIT and best.fit(np.array([layout.spins]), slice(2, 3)) < -CLEAR_FIT:
         raise QuadmimicError(
             f"the rotors spin the other way than {owner} would. Give an --airframe with the opposite `spins`."
         )
-
-
-def _places(layout: Layout) -> np.ndarray:
-    return np.array(layout.rotors) @ np.array([1, 1j])
 
 
 def _moments(stretches: Sequence[Log]) -> list[_Moments]:
@@ -100,10 +86,10 @@ def _moments(stretches: Sequence[Log]) -> list[_Moments]:
             break
         log = log.cut(slice(left))
         left -= len(log.time)
-        speeds, turning = log.motors[:, :-1] / np.median(log.motors), np.diff(log.body_rates) / np.diff(log.time)
+        speeds, accelerations = log.motors[:, :-1] / np.median(log.motors), np.diff(log.body_rates) / np.diff(log.time)
         for index, lag in enumerate(LAGS):
             thrusts = lagged(speeds, period, lag) ** 2
-            both = np.vstack([thrusts - thrusts.mean(axis=0), turning])
+            both = np.vstack([thrusts - thrusts.mean(axis=0), accelerations])
             both = signal.sosfilt(band, both - both.mean(axis=1, keepdims=True))
             sums[index] += both @ both.T
     if sums[0, -3:-1, -3:-1].trace() < 1e-3 * sum(len(log.time) for log in stretches) and left > 0:

@@ -1,7 +1,7 @@
 """A log as it was recorded, with a clock for each signal, and as we use it, with one."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from quadmimic.physics.layouts import Layout
 from quadmimic.physics.pwm import FULL_PWM
 from quadmimic.physics.rotations import flip, flip_attitude
 
-Say = Callable[[str], object]  # is told each thing that was done to a log
+Say = Callable[[str], object]  # receives a sentence on each thing that was done to a log
 MIN_ROWS = 10
 
 
@@ -44,17 +44,43 @@ RPM_COMMANDS, MEASURED_RPM = Drive("rpm"), Drive("rpm", measured=True)
 PWM, MICROSECONDS, FRACTION = Drive("PWM", 0, FULL_PWM), Drive("µs", 1000, 2000), Drive("throttle", 0, 1)
 
 
+def pulse_range(parameters: Mapping[str, float], prefixes: Sequence[str]) -> Drive:
+    """From the first of the parameters `prefix`_MIN and _MAX that are set."""
+    for prefix in prefixes:
+        low, high = (parameters.get(f"{prefix}_{end}", 0.0) for end in ("MIN", "MAX"))
+        if 0 < low < high:
+            return MICROSECONDS._replace(low=low, high=high)
+    return MICROSECONDS
+
+
+class Origin(NamedTuple):
+    """What a log's format and the autopilot's parameters say of it."""
+
+    format: str
+    is_native: bool = False  # written by an autopilot, so no column map applies
+    units_known: bool = True  # a user's map may have them wrong
+    layout: Layout | None = None
+    layout_is_guessed: bool = False  # it is the autopilot's usual one for such a drone
+    thrust_curve: tuple[float, float, float] | None = None  # as the autopilot was told it
+    faster_motors: str = "Log them faster."  # how to get motors at a higher rate
+
+    def check(self, keys: str) -> str:
+        """What to do about signals that contradict each other, which in a CSV these keys of its map would explain."""
+        if self.is_native:
+            return "A sensor or the estimator was at fault in this flight, so give another log."
+        return f"Check {keys} in the column map."
+
+
 @dataclass(frozen=True)
 class Recording:
     """Signals by the names of `Log`'s arrays, in SI units with z up. The motors are still in their `drive`'s unit."""
 
     name: str
-    format: str
+    origin: Origin
     signals: dict[str, Series]
     drive: Drive
-    layout: Layout | None = None  # from the autopilot's parameters
     sources: Mapping[str, str] = field(default_factory=dict)  # where each signal that is absent should have been
-    units_known: bool = True  # a user's map may have them wrong
+    resets: Sequence[tuple[float, float]] = ()  # the times between which its estimator says that it jumped
 
 
 def z_up(signals: dict[str, Series]) -> dict[str, Series]:
@@ -75,7 +101,7 @@ class Log:
 
     name: str
     drive: Drive
-    layout: Layout | None
+    origin: Origin
     time: np.ndarray  # [rows], s from the start of the log
     motors: np.ndarray  # rpm, or throttles from 0 to 1
     body_rates: np.ndarray  # rad/s

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.logs.records import Log, Say
+from quadmimic.logs.records import Log, Say, runs
 from quadmimic.maths import ARRAYS, wrap_angle
 from quadmimic.physics.rotations import frame, heading
 
 DELAYS = (0.0, 0.25, 0.5, 1.0, 2.0)  # s by which a drone may trail its target
 NEAR = 0.25  # m, or the share of the flight's extent, within which it must come for a fifth of the time
-NEAR_HEADING = 0.35  # rad
+NEAR_HEADING, STEADY_HEADING = 0.35, 0.1  # rad
+AWAY_SECONDS = 1.5  # for which no controller leaves a drone far from its target yaw
 # What the targets would have to be multiplied by, were this the fault.
 FAULTS = {
     "in mm. Set target_length_unit": (1e-3, 1e-3, 1e-3),
@@ -47,25 +48,43 @@ def with_checked_targets(log: Log, flying: np.ndarray, say: Say) -> Log:
     if usual > 0.1 and np.median(along) > 0.95 and miss(target, 0.2) > 0.1:
         raise NoTargets("its targets are velocity commands, not positions")
     near = NEAR * max(1.0, float(np.linalg.norm(places[0].std(axis=1))))
-    if usual > 0.1 and its_miss < min(0.3 * usual, 2 * near):
+    if not log.origin.is_native and usual > 0.1 and its_miss < min(0.3 * usual, 2 * near):
         raise NoTargets(f"its targets are {fault} in the column map")
     if miss(target, 0.2) > near:
         raise NoTargets(f"the drone stays {usual:,.3g} m from its targets, so they are not positions in its frame")
 
     yaw = np.unwrap(heading(ARRAYS, frame(tuple(log.quaternion))))
+    wanted = np.zeros_like(yaw) if log.target_yaw is None else log.target_yaw[0]
+    stale = _stale_yaw(log, wanted, yaw, flying)
     if log.target_yaw is None:
-        steady = np.median(np.abs(wrap_angle(ARRAYS, yaw[rows]))) < 0.1
-        say(f"{log.name}: has no target yaw, so {'0' if steady else 'its own heading'} stands for it.")
-        log = replace(log, target_yaw=(0 * yaw if steady else log.smoothed(yaw, 1.0))[None])
-    else:
-        _check_yaw(log.target_yaw[0, rows], [yaw[each] for each in later])
+        if np.median(np.abs(wrap_angle(ARRAYS, yaw[rows]))) > STEADY_HEADING:
+            stale[:] = True
+        say(f"{log.name}: has no target yaw, so {'its own heading' if stale.any() else '0'} stands for it.")
+    elif stale.any():
+        say(
+            f"{log.name}: its target yaw stays at one value while the drone turns, as when a Crazyflie flies under "
+            "another controller than the PID. Its own heading stands for it there."
+        )
+    wanted = np.where(stale, log.smoothed(yaw, 1.0), wanted)
+    _check_yaw(log, wanted[rows], [yaw[each] for each in later])
+    log = replace(log, target_yaw=wanted[None])
     return log if log.target_velocity is not None else replace(log, target_velocity=np.zeros_like(log.position))
 
 
-def _check_yaw(target: np.ndarray, headings: list[np.ndarray]) -> None:
+def _stale_yaw(log: Log, target: np.ndarray, yaw: np.ndarray, flying: np.ndarray) -> np.ndarray:
+    """The rows in which the target was not written: it keeps one value, and the drone turns away for good."""
+    away = flying & (np.abs(wrap_angle(ARRAYS, target - yaw)) > NEAR_HEADING)
+    unchanged = np.diff(target, prepend=target[0]) == 0
+    stale, least = np.zeros_like(flying), log.rows_in(AWAY_SECONDS)
+    for rows in runs(unchanged, least):
+        # A drone that is still turning towards a new target has not yet been at it.
+        arrived = np.logical_or.accumulate((flying & ~away)[rows]) | unchanged.all()
+        stale[rows] = bool(runs(away[rows] & arrived, least))
+    return stale
+
+
+def _check_yaw(log: Log, target: np.ndarray, headings: list[np.ndarray]) -> None:
     miss = min(float(np.median(np.abs(wrap_angle(ARRAYS, target - each)))) for each in headings)
     if miss > NEAR_HEADING:
-        raise NoTargets(
-            f"its heading stays {miss:.2g} rad from its target yaw. "
-            "Check target_yaw_unit, and that the column is an angle and not a rate"
-        )
+        remedy = ". Check target_yaw_unit, and that the column is an angle and not a rate"
+        raise NoTargets(f"its heading stays {miss:.2g} rad from its target yaw{'' if log.origin.is_native else remedy}")

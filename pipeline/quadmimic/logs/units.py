@@ -51,38 +51,38 @@ def in_the_right_frame(log: Log, sample: slice, say: Say) -> Log:
 
 
 def check_attitude_and_imu(log: Log) -> None:
+    check = log.origin.check
     if log.quaternion is not None:
         if np.mean(up_axis(tuple(log.quaternion))[2] > 0.3) < 0.3:
-            raise QuadmimicError(
-                "the drone is mostly on its side or upside down. "
-                "Check the quaternion's order, angle_unit and z_axis in the column map."
-            )
+            remedy = check("the quaternion's order, angle_unit and z_axis")
+            raise QuadmimicError(f"the drone is mostly on its side or upside down. {remedy}")
         turned = body_rates_from(log.quaternion, log.time)
         keys = "angular_velocity_unit, angle_unit and quaternion"
         _check_rate(log, "angular velocity", log.body_rates, "attitude", turned, keys)
     elif np.quantile(np.abs(log.block_means(log.body_rates, BLOCK)).max(axis=0), 0.8) > MAX_RATE:
-        raise QuadmimicError(f"the drone often spins at over {MAX_RATE:g} rad/s. Check angular_velocity_unit.")
+        raise QuadmimicError(f"the drone often spins at over {MAX_RATE:g} rad/s. {check('angular_velocity_unit')}")
     if log.specific_force is not None:
         lift = np.quantile(log.block_means(log.specific_force[2], BLOCK), 0.7) / GRAVITY
         if not 0.5 < lift < 2.5:
             key = "accelerometer_unit" if lift > -0.05 else "z_axis"
-            raise QuadmimicError(f"the accelerometer's z is {lift:.3g} g in flight, and not near 1. Check {key}.")
+            raise QuadmimicError(f"the accelerometer's z is {lift:.3g} g in flight, and not near 1. {check(key)}")
 
 
 def check_motion(log: Log) -> None:
     """The position and the velocity against each other, and against the tilt that must have caused them."""
     if log.velocity is None or log.quaternion is None:
         return
+    check = log.origin.check
     if log.position is not None:
         moved = np.gradient(log.position, log.time, axis=1)
         turned = np.array(to_world(frame(tuple(log.quaternion)), tuple(log.velocity)))
-        if _fits_better(log, turned, log.velocity, moved):
+        if not log.origin.is_native and _fits_better(log, turned, log.velocity, moved):
             raise QuadmimicError(
                 "the velocity is in the body's frame, going by the position. Leave it out of the column map."
             )
         _check_rate(log, "velocity", log.velocity, "position", moved, "length_unit and time_unit")
     if np.median(np.linalg.norm(log.velocity, axis=0)) > MAX_SPEED:
-        raise QuadmimicError(f"the drone mostly flies at over {MAX_SPEED:g} m/s. Check length_unit in the column map.")
+        raise QuadmimicError(f"the drone mostly flies at over {MAX_SPEED:g} m/s. {check('length_unit')}")
 
     acceleration = np.gradient(log.smoothed(log.velocity, 2 * BLOCK), log.time, axis=1)
     x, y, z = log.smoothed(np.array(up_axis(tuple(log.quaternion))), 2 * BLOCK)
@@ -94,10 +94,10 @@ def check_motion(log: Log) -> None:
     if too_large or (size < 0.05 * expected and expected > 0.2 and agreement > 0.5):
         raise QuadmimicError(
             f"the position moves {'far more' if too_large else 'far less'} than the drone's tilt and thrust can "
-            "move it. Check length_unit and time_unit in the column map."
+            f"move it. {check('length_unit and time_unit')}"
         )
     if agreement < -0.6 and min(size, expected) > 0.1:
-        raise QuadmimicError("the drone accelerates away from where it leans. Check z_axis in the column map.")
+        raise QuadmimicError(f"the drone accelerates away from where it leans. {check('z_axis')}")
 
 
 def check_speeds(log: Log, airframe: Airframe | None) -> None:
@@ -105,15 +105,14 @@ def check_speeds(log: Log, airframe: Airframe | None) -> None:
     if log.drive.is_throttle:
         return
     usual = np.median(log.motors)
+    remedy = "Check --airframe." if log.origin.is_native else "Check motor_unit and --airframe."
     if airframe is not None and not 0.5 < usual / airframe.hover_rpm < 2:
         raise QuadmimicError(
             f"the motors are mostly at {usual:,.0f}, and {airframe.name} hovers at {airframe.hover_rpm:,.0f} rpm. "
-            "Check motor_unit and --airframe."
+            + remedy
         )
     if usual < LEAST_RPM and airframe is None:
-        raise QuadmimicError(
-            f"the motors are mostly at {usual:,.4g}, which is few rpm. Check motor_unit and --airframe."
-        )
+        raise QuadmimicError(f"the motors are mostly at {usual:,.4g}, which is few rpm. {remedy}")
 
 
 def odd_rotor(speeds: np.ndarray) -> int | None:
@@ -131,8 +130,7 @@ def _check_rate(log: Log, signal: str, logged: np.ndarray, source: str, derived:
     noisy |= ratio * inverse < 0.5 and _rms(logged) < NOISE
     if max(logged.std(), derived.std()) > STILL and _rms(logged - derived) > 0.7 * _rms(derived) and not noisy:
         raise QuadmimicError(
-            f"the {signal} does not match the change in {source}; it is {ratio:.3g} times it. "
-            f"Check {keys} in the column map."
+            f"the {signal} does not match the change in {source}; it is {ratio:.3g} times it. {log.origin.check(keys)}"
         )
 
 

@@ -102,7 +102,7 @@ class Airframe(Settings):
         for key in given.keys() & set(typical.SHORTHANDS):
             if not np.allclose(given[key], implied := getattr(airframe, key), rtol=typical.AGREEMENT, atol=0):
                 raise QuadmimicError(
-                    f"{key} is {given[key]}, but the other keys make it {_rounded(implied, 3)}. "
+                    f"{key} is {given[key]}, but the other keys make it {rounded(implied, 3)}. "
                     "Leave out the figure that you trust least."
                 )
         return airframe
@@ -124,10 +124,10 @@ class Airframe(Settings):
         table = {key: value for key, value in self.as_table().items() if key not in {*self.assumed, "assumed", "prior"}}
         for key in typical.SHORTHANDS:
             if key not in self.assumed and key not in typical.known_figures(table):
-                table[key] = _rounded(getattr(self, key))
+                table[key] = rounded(getattr(self, key))
         unit = self.arm_length if "arm_length" in self.assumed else 1.0
-        rotors = self.rotors if unit == 1 else _rounded(np.divide(self.rotors, unit))
-        required = {"name": self.name, "rotors": rotors, "spins": self.spins}
+        rotors = self.rotors if unit == 1 else rounded(np.divide(self.rotors, unit))
+        required = {"rotors": rotors, "spins": self.spins}
         required |= {key: table[key] for key in typical.FIGURES if key in table}
         usual = typical.usual_curve(table["hover_throttle"]) if "hover_throttle" in table else SQUARE_LAW
         if not np.allclose(self.thrust_curve, usual):
@@ -158,21 +158,21 @@ class Airframe(Settings):
         relearnt = {"inertia", "thrust_coefficient", "torque_coefficient", *typical.SHORTHANDS}
         table = {key: value for key, value in self.stated().items() if key not in relearnt}
         if self.has_rotor_speeds:
-            table |= {"hover_rpm": _rounded(self.hover_rpm / math.sqrt(thrust)), "max_rpm": self.max_rpm}
+            table |= {"hover_rpm": rounded(self.hover_rpm / math.sqrt(thrust)), "max_rpm": self.max_rpm}
         else:
-            table["hover_throttle"] = _rounded(throttle_for(FLOATS, self, 1 / (self.thrust_to_weight * thrust)))
+            table["hover_throttle"] = rounded(throttle_for(FLOATS, self, 1 / (self.thrust_to_weight * thrust)))
         if "arm_length" not in self.assumed:
-            table["arm_length"] = _rounded(self.arm_length)
+            table["arm_length"] = rounded(self.arm_length)
         tilts = np.broadcast_to(tilt, 2)
         if not {"mass", "inertia"} & set(self.assumed):
-            table["inertia"] = _rounded(np.divide(self.inertia, [*tilts, 1]))
+            table["inertia"] = rounded(np.divide(self.inertia, [*tilts, 1]))
         table |= {
-            "tilt_authority": _rounded(self.tilt_authority * tilts),
-            "yaw_authority": _rounded(self.yaw_authority * yaw),
+            "tilt_authority": rounded(self.tilt_authority * tilts),
+            "yaw_authority": rounded(self.yaw_authority * yaw),
             "thrust_curve": self.thrust_curve,
-            "motor_lag": _rounded(motor_lag),
-            "falling_lag": _rounded(falling_lag),
-            "prior": dict(zip(Prior._fields, _rounded(prior, 3), strict=True)),
+            "motor_lag": rounded(motor_lag),
+            "falling_lag": rounded(falling_lag),
+            "prior": dict(zip(Prior._fields, rounded(prior, 3), strict=True)),
         }
         return Airframe.from_table(table)
 
@@ -198,6 +198,11 @@ class Airframe(Settings):
     def has_rotor_speeds(self) -> bool:
         """Whether its rpm are the real drone's. Otherwise only their share of `max_rpm` means anything."""
         return not {"hover_rpm", "max_rpm"} <= set(self.assumed)
+
+    @property
+    def has_hover_throttle_alone(self) -> bool:
+        """Whether its thrust is known by throttle, as logs without tachometers show it, and not by rotor speed."""
+        return not self.has_rotor_speeds and "hover_throttle" not in self.assumed
 
     @property
     def slowing_lag(self) -> float:
@@ -329,8 +334,9 @@ def throttle_for(xp: Maths, airframe: AnyAirframe, share: Number) -> Number:
     return xp.minimum(2 * above_idle / (slope + xp.sqrt(xp.maximum(slope**2 + 4 * bend * above_idle, 0.0))), 1.0)
 
 
-def _rounded(values: Any, digits: int = SAVED_DIGITS) -> Any:
-    return tuple(_rounded(each, digits) for each in values) if np.ndim(values) else float(f"{values:.{digits}g}")
+def rounded(values: Any, digits: int = SAVED_DIGITS) -> Any:
+    """A number, or nested numbers as tuples, to the significant digits that a file needs."""
+    return tuple(rounded(each, digits) for each in values) if np.ndim(values) else float(f"{values:.{digits}g}")
 
 
 def airframe_names() -> list[str]:

@@ -17,6 +17,12 @@ class PwmLine(NamedTuple):
     def pwm(self, rpm: Number) -> Number:
         return (rpm - self.at_zero) / self.per_count
 
+    @property
+    def thrust_curve(self) -> tuple[float, float, float]:
+        """The coefficients of the squared speed, for a throttle from 0 to 1."""
+        per_throttle = self.per_count * FULL_PWM
+        return self.at_zero**2, 2 * self.at_zero * per_throttle, per_throttle**2
+
     def scaled(self, factor: float) -> PwmLine:
         """With every speed `factor` times as high."""
         return PwmLine(factor * self.at_zero, factor * self.per_count)

@@ -9,7 +9,7 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import shipped_names
 from quadmimic.base.tables import Table
 from quadmimic.logs.column_map import SHIPPED_MAPS, ColumnMap
-from quadmimic.logs.records import MIN_ROWS, Recording, Say, Series, interpolated, z_up
+from quadmimic.logs.records import MIN_ROWS, Origin, Recording, Say, Series, interpolated, z_up
 from quadmimic.maths import ARRAYS
 from quadmimic.physics.rotations import from_euler
 
@@ -24,6 +24,7 @@ class Columns:
     values: dict[str, np.ndarray] = field(default_factory=dict)
     clocks: dict[str, np.ndarray] = field(default_factory=dict)  # s, of those that are not on the map's time column
     table: Table | None = None
+    is_binary: bool = False  # as the firmware wrote them, so nobody can have changed their units
 
     def __contains__(self, name: str) -> bool:
         return name in self.values or (self.table is not None and name in self.table)
@@ -87,7 +88,8 @@ def mapped(name: str, columns: Columns, maps: dict[str, ColumnMap], say: Say) ->
         values *= column_map.factor(signal)
         lag, rows = column_map.commands_lag, len(time) - column_map.commands_lag
         signals[signal] = Series(time[:rows], values[:, lag:] if signal in COMMANDED else values[:, :rows])
-    return Recording(name, chosen, _in_our_terms(signals, column_map), column_map.drive, None, sources, shipped)
+    origin = Origin(chosen, is_native=shipped and columns.is_binary, units_known=shipped)
+    return Recording(name, origin, _in_our_terms(signals, column_map), column_map.drive, sources)
 
 
 def _fit(column_map: ColumnMap, columns: Columns) -> tuple[bool, int, int]:

@@ -23,6 +23,7 @@ from quadmimic.physics.rotations import from_euler
 
 USD_MAGIC = (b"\xbc\x01\x00", b"\xbc\x02\x00")  # with the version
 USD_CLOCKS = {1: ("<u4", 1e-3), 2: ("<u8", 1e-6)}  # by version: a timestamp's type, and its unit in s
+USD_VARIABLES = 20  # the most that the deck logs for one event
 BLOCK_VARIABLES = 13  # a block holds 26 bytes, and none that we read has under two
 ENOUGH = (("motor.m1", "acc.z", "gyro.x"), ("motor.m1", "stateestimate.x", "stateestimate.qx"))  # for a log alone
 SAME_BOOT = 5.0  # s by which the files of one connection may disagree on when the drone started
@@ -89,8 +90,11 @@ def read_usd(path: Path, name: str, wanted: set[str], say: Say) -> Columns:
     if not whole:
         say(f"{name}: its checksum is wrong, as after a loss of power. Skipped {skipped:,} bytes that are not records.")
 
-    columns = Columns()
-    for event in sorted(places, key=lambda event: len(places[event])):  # so that the fastest has the last word
+    if any(len(record.names or ()) == USD_VARIABLES + 2 for record in events.values()):  # with its id and time
+        say(f"{name}: has the deck's limit of {USD_VARIABLES} variables in one event. It drops any listed after those.")
+
+    columns = Columns(is_binary=True)
+    for event in sorted(places, key=lambda event: len(places[event])):  # a variable in two events comes from the faster
         if len(places[event]) >= MIN_ROWS:
             windows = sliding_window_view(np.frombuffer(data, np.uint8), events[event].itemsize)
             records = windows[np.frombuffer(places[event], np.int64)].view(events[event])[:, 0]

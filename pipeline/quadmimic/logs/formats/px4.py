@@ -9,15 +9,21 @@ import numpy as np
 from pyulog import ULog
 
 from quadmimic.base.errors import QuadmimicError
-from quadmimic.logs.records import FRACTION, MICROSECONDS, MIN_ROWS, Drive, Layout, Recording, Say, Series, z_up
+from quadmimic.logs.records import FRACTION, MIN_ROWS, Drive, Origin, Recording, Say, Series, pulse_range, z_up
+from quadmimic.physics.layouts import PX4_MAX_ROTORS, Layout, px4_layout, px4_mixer_layout
 
 MAGIC = b"ULog\x01\x12\x35"
-MAX_ROTORS = 12
+# What `actuator_outputs` holds, by the driver that published it.
+DSHOT, DRONECAN = Drive("DShot", 1, 1999), Drive("DroneCAN", 1, 8191)
+PULSES = (800, 2200)  # µs; no PWM output that is on lies outside
+MULTIROTOR_TYPES = (0, 2, 13, 14, 29, 35)  # of MAV_TYPE: generic, and with 4, 6, 8, 12 and 10 rotors
+FASTER_MOTORS = "Set the high-rate bit of SDLOG_PROFILE."
 TOPICS = (
     "sensor_combined", "vehicle_acceleration", "vehicle_angular_velocity", "vehicle_attitude", "vehicle_local_position",
     "trajectory_setpoint", "battery_status", "actuator_motors", "actuator_outputs", "esc_status",
 )  # fmt: skip
 Topic = Mapping[str, np.ndarray]
+Instances = dict[int, Topic]
 
 
 def _elements(field: str, count: int = 3) -> list[str]:
@@ -40,16 +46,24 @@ SOURCES: dict[str, list[tuple[str, Sequence[str]]]] = {
     "battery": [("battery_status", ("voltage_v",))],
 }
 VALIDITY = {"position": ("xy_valid", "z_valid"), "velocity": ("v_xy_valid", "v_z_valid")}
+RESET_COUNTERS = {f"{part}_reset_counter" for part in ("quat", "heading", "xy", "z", "vxy", "vz")}
 
 
 def read_ulog(path: Path, name: str, say: Say) -> Recording:
     topics, parameters = _parsed(path, name, say)
-    layout = _layout(parameters)
+    stated = px4_layout(parameters)
+    if not stated and (kind := parameters.get("MAV_TYPE", 0)) not in MULTIROTOR_TYPES:
+        raise QuadmimicError(f"its MAV_TYPE is {kind:g}, which is not a multirotor with four rotors or more.")
+    layout = stated or px4_mixer_layout(parameters)
     signals, drive = _motors(topics, parameters, layout)
+    resets: list[tuple[float, float]] = []
     for topic in TOPICS:  # each is let go once it is read, as one may be most of a large file
-        if not (fields := topics.pop(topic, None)):
+        if not (instances := topics.pop(topic, None)):
             continue
+        fields = instances[min(instances)]
         time = _time(fields)
+        for counter in fields.keys() & RESET_COUNTERS:
+            resets += [(time[row], time[row + 1]) for row in np.flatnonzero(np.diff(fields[counter]))]
         for signal, sources in SOURCES.items():
             for source, names in sources:
                 if source == topic and signal not in signals and fields.keys() >= set(names):
@@ -58,11 +72,16 @@ def read_ulog(path: Path, name: str, say: Say) -> Recording:
                         values[:, fields[flag] == 0] = np.nan
                     signals[signal] = Series(time, values)
     usual_topics = {"motors": "actuator_motors"} | {signal: its[0][0] for signal, its in SOURCES.items()}
-    return Recording(name, "PX4", z_up(signals), drive, layout, usual_topics)
+    bend = _bend(parameters)
+    origin = Origin(
+        "PX4", is_native=True, layout=layout, layout_is_guessed=stated is None,
+        thrust_curve=(0.0, 1 - bend, bend) if bend else None, faster_motors=FASTER_MOTORS,
+    )  # fmt: skip
+    return Recording(name, origin, z_up(signals), drive, usual_topics, resets)
 
 
-def _parsed(path: Path, name: str, say: Say) -> tuple[dict[str, Topic], dict[str, float]]:
-    """The first instance of each topic, and the parameters."""
+def _parsed(path: Path, name: str, say: Say) -> tuple[dict[str, Instances], dict[str, float]]:
+    """Each topic's instances, and the parameters."""
     try:
         with path.open("rb") as file, contextlib.redirect_stdout(io.StringIO()):  # pyulog prints its complaints
             log = ULog(file, list(TOPICS))
@@ -70,9 +89,10 @@ def _parsed(path: Path, name: str, say: Say) -> tuple[dict[str, Topic], dict[str
         raise QuadmimicError(f"it starts as a PX4 ULog, but is too damaged to read ({error}).") from None
     if log.file_corruption:
         say(f"{name}: parts of the file are damaged, and were skipped.")
-    topics = {
-        each.name: each.data for each in reversed(log.data_list) if len(each.data.get("timestamp", ())) >= MIN_ROWS
-    }
+    topics: dict[str, Instances] = {}
+    for each in log.data_list:
+        if len(each.data.get("timestamp", ())) >= MIN_ROWS:
+            topics.setdefault(each.name, {})[each.multi_id] = each.data
     return topics, {
         key: float(value)
         for key, value in log.initial_parameters.items()
@@ -84,47 +104,52 @@ def _time(topic: Topic) -> np.ndarray:
     return topic["timestamp"] * 1e-6
 
 
-def _layout(parameters: Mapping[str, float]) -> Layout | None:
-    """From the control allocator of version 1.13 and later. KM is positive for a rotor that turns anticlockwise."""
-    count = int(parameters.get("CA_ROTOR_COUNT", 0))
-    if not 4 <= count <= MAX_ROTORS or parameters.get("SYS_CTRL_ALLOC") == 0:
-        return None
-    if parameters.get("CA_AIRFRAME", 0) != 0:
-        raise QuadmimicError(f"its CA_AIRFRAME is {parameters['CA_AIRFRAME']:g}, and a multirotor's is 0.")
-    forward, right, moment = (
-        np.array([parameters.get(f"CA_ROTOR{rotor}_{key}", 0.0) for rotor in range(count)])
-        for key in ("PX", "PY", "KM")
-    )
-    if not (forward.any() and right.any() and moment.all()):
-        return None
-    rotors = tuple((round(x, 6), round(-y, 6)) for x, y in zip(forward.tolist(), right.tolist(), strict=True))
-    # Only ratios matter to PX4, and its generic airframes put the rotors at ±1.
-    return Layout(rotors, tuple(-1 if each > 0 else 1 for each in moment), bool(np.hypot(forward, right).max() < 0.99))
+def _bend(parameters: Mapping[str, float]) -> float:
+    """PX4 takes thrust to be bend × signal² + (1 − bend) × signal. The default of 0 says nothing of the drone."""
+    return bend if 0 < (bend := parameters.get("THR_MDL_FAC", 0.0)) <= 1 else 0.0
 
 
 def _motors(
-    topics: Mapping[str, Topic], parameters: Mapping[str, float], layout: Layout | None
+    topics: Mapping[str, Instances], parameters: Mapping[str, float], layout: Layout | None
 ) -> tuple[dict[str, Series], Drive]:
     """The signal that each ESC was sent, and the speeds that they reported."""
-    modern = "actuator_motors" in topics
-    topic = topics.get("actuator_motors" if modern else "actuator_outputs", {})
-    names = [each for each in _elements("control" if modern else "output", MAX_ROTORS) if each in topic]
-    if layout:
-        names = names[: len(layout.rotors)]
-    else:  # an output that drives no motor is NaN or never moves
-        names = [each for each in names if np.fmax.reduce(topic[each]) > np.fmin.reduce(topic[each])]
-    if not names:
+    has_allocator = "actuator_motors" in topics
+    topic, field = ("actuator_motors", "control") if has_allocator else ("actuator_outputs", "output")
+    candidates = {number: _outputs(fields, field, layout) for number, fields in topics.get(topic, {}).items()}
+    # Each output driver has an instance. The motors' is the one with the most outputs that keep changing.
+    instance = max(candidates, key=lambda number: _liveliness(candidates[number].values), default=None)
+    if instance is None or not len((motors := candidates[instance]).values):
         return {}, FRACTION
-    values = np.array([topic[each] for each in names], np.float32)
-    signals = {"motors": Series(_time(topic), values)}
-    speeds = [f"esc[{index}].esc_rpm" for index in range(len(names))]
-    if (status := topics.get("esc_status", {})).keys() >= set(speeds):
-        signals["rotor_speeds"] = Series(_time(status), np.array([status[each] for each in speeds], np.float32))
-    if not modern:
-        low = parameters.get("PWM_MAIN_MIN", parameters.get("PWM_MIN", MICROSECONDS.low))
-        high = parameters.get("PWM_MAIN_MAX", parameters.get("PWM_MAX", MICROSECONDS.high))
-        return signals, MICROSECONDS._replace(low=low, high=high) if 0 < low < high else MICROSECONDS
+    signals, values = {"motors": motors}, motors.values
+    speeds = [f"esc[{index}].esc_rpm" for index in range(len(values))]
+    for status in topics.get("esc_status", {}).values():
+        if status.keys() >= set(speeds):  # a reversed motor's speed is negative
+            signals["rotor_speeds"] = Series(_time(status), np.abs([status[each] for each in speeds], dtype=np.float32))
+    if not has_allocator:
+        return signals, _output_drive(values, instance, parameters)
     values[np.isnan(values)] = 0.0  # a stopped motor
-    if 0 < (bend := parameters.get("THR_MDL_FAC", 0.0)) <= 1:  # control = bend × signal² + (1 − bend) × signal
+    if bend := _bend(parameters):
         values[:] = (np.sqrt((1 - bend) ** 2 + 4 * bend * values) - (1 - bend)) / (2 * bend)
     return signals, FRACTION
+
+
+def _outputs(topic: Topic, field: str, layout: Layout | None) -> Series:
+    """The first outputs, one for each rotor; with no layout, those that are neither NaN nor constant."""
+    values = np.array([topic[each] for each in _elements(field, PX4_MAX_ROTORS) if each in topic], np.float32, ndmin=2)
+    if layout:
+        return Series(_time(topic), values[: len(layout.rotors)])
+    return Series(_time(topic), values[[np.nanmax(row, initial=0) > np.nanmin(row, initial=np.inf) for row in values]])
+
+
+def _liveliness(values: np.ndarray) -> float:
+    return float((np.abs(np.diff(values)) > 0).sum() / max(values.shape[1], 1))
+
+
+def _output_drive(values: np.ndarray, instance: int, parameters: Mapping[str, float]) -> Drive:
+    """On a board with an IO processor, instance 0 is its MAIN outputs, which cannot be DShot, and 1 is AUX."""
+    is_main_io = instance == 0 and parameters.get("SYS_USE_IO") == 1
+    if np.mean(values > PULSES[1]) > 0.01:
+        return DRONECAN
+    if np.mean((values > 0) & (values < PULSES[0])) > 0.001 or (parameters.get("DSHOT_CONFIG", 0) and not is_main_io):
+        return DSHOT
+    return pulse_range(parameters, ("PWM_AUX",) if instance else ("PWM_MAIN", "PWM"))
