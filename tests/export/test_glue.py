@@ -35,6 +35,7 @@ class Drone:
 
     def enable(self, value=1):
         self.variable("quadmimic_enable", ctypes.POINTER(ctypes.c_uint8))[0] = value
+        self.library.quadmimic_enable_was_set()
 
     def fly(self, seconds, target=None, kind=POSITION):
         """The greatest distance from the setpoint."""
@@ -163,3 +164,11 @@ def test_firmware_without_force_mode_is_a_compile_error(glued):
     command = ["cc", "-fsyntax-only", "-DOLD_FIRMWARE", *glued("rpm")[1]]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode and "needs crazyflie-firmware 2025.12 or later" in result.stderr
+
+
+def test_enabling_the_network_selects_the_glue_whatever_crazyswarm_chose(drone):
+    selected = drone.variable("controllerType", ctypes.c_int)
+    drone.enable(0)
+    assert selected.value == 2
+    drone.enable()
+    assert selected.value == 6

@@ -172,7 +172,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def to_toml(table: Mapping[str, Any]) -> str:
-    return import_extra("tomli_w").dumps(table)
+    """With each list on one line, where the library gives every number a line of its own."""
+    text = import_extra("tomli_w").dumps(table)
+    return re.sub(r",\n +", ", ", re.sub(r"(?<=\[)\n +|,\n *(?=\])", "", text))
 
 
 def to_comments(lines: Iterable[str]) -> str:

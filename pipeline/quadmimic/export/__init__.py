@@ -53,6 +53,9 @@ def export(
         glue = crazyflie.files(program, hover_pwm, drone) if hover_pwm else {}
         files = c.files(program, digest(model.content)) | glue
         notes.append(f"Flash: about {program.flash_bytes:,} bytes. RAM: {program.ram_bytes:,} bytes.")
+        if glue:
+            platform = crazyflie.platform_of(flown or graph.airframe).name
+            notes.append(f"A fresh `make` uses {platform}_defconfig. The Brushless is cf21bl, and the others cf2.")
         if not glue and crazyflie.is_crazyflie(graph.airframe):
             notes.append("The Crazyflie's glue needs your thrust map: give --hover-pwm or an identified --airframe.")
         if not glue and Path(out, crazyflie.GLUE).exists():  # it would build the new network, which has had no trial

@@ -16,13 +16,13 @@ from quadmimic.physics.state import Reference
 
 FILES = ("quadmimic.h", "quadmimic.c", "selftest.c")
 SELF_TEST_STEPS = 100
-TOLERANCES = {"rpm": 1.0, "rates": 1e-3}  # of a command, in its own units
+TOLERANCES = {"rpm": 1.0, "throttle": 1e-4, "rates": 1e-3}  # of a command, in its own units
 SWAY, SWAY_RATES = 0.2, np.array([2.0, 1.5, 1.0, 2.5])  # m or rad, and rad/s, of the self-test's x, y, z and yaw
 
 
 def files(program: Program, model_hash: str) -> dict[str, str]:
     graph = program.graph
-    facts = {"recording": record(graph, SELF_TEST_STEPS), "tolerance": TOLERANCES[graph.output]}
+    facts = {"recording": record(graph, SELF_TEST_STEPS), "tolerance": TOLERANCES[graph.unit]}
     facts |= {"float_range": FLOAT_RANGE, "follow_distance": FOLLOW_DISTANCE}
     return {name: render(name, program=program, graph=graph, hash=model_hash, **facts) for name in FILES}
 
@@ -36,7 +36,9 @@ def record(graph: Graph, steps: int) -> np.ndarray:
         given = [*higher[0][:3], *higher[1][:3]] if step >= steps // 2 else []  # so that both ways are tried
         targets.append(Reference.of([*pose, *speed[:3], 0.0, 0.0, speed[3], *given]))
     flight = trial.fly(graph, Plant(graph.airframe), targets)
-    rows = [(*each.state.flat(), *each.target.flat(), *pack(each.memory), *each.command.flat()) for each in flight]
+    rows = [
+        (*each.state.flat(), *each.target.flat(), *pack(each.memory), *graph.commands(each.command)) for each in flight
+    ]
     return np.array(rows, np.float32)
 
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,15 +31,32 @@ MAX_SLICES, MAX_RAM = 4, 24_000  # ticks of 1 ms; bytes, of about 35,000 that th
 
 # The firmware's stock rate loop as the glue uses it, which is on a share of the error in roll and pitch.
 RATE_SHARE = 0.25
-RATE_GAINS = np.array([RATE_SHARE * 250 / 2, RATE_SHARE * 250 / 2, 120])  # one motor's counts per deg/s
-RATE_INTEGRAL, RATE_DERIVATIVE = 2.0, 0.01 / RATE_SHARE  # 1/s and s
-NEWTONS_PER_COUNT = 0.12 / FULL_PWM
+YAW_GAIN, RATE_INTEGRAL, DERIVATIVE_GAIN = 120, 2.0, 2.5  # counts per deg/s, 1/s, and counts per deg/s²
 HIDDEN_LAG = 0.03  # s; under that loop, slower motors answer about as fast as this
 
 # The trial: a move and a turn, with each lag that real Crazyflies' logs show, must end calmly at its goal.
 LAGS, LATENCY = (0.03, 0.065), 0.004  # s; the gyro's filter and a tick, before the step's own slices
 GOAL, SECONDS = Reference((0.4, -0.3, 0.1), 0.3), 5
 NEAR, CALM, UPSET = 0.1, math.radians(15), math.radians(75)  # m and tilt in the last second; tilt at any time
+
+
+class Platform(NamedTuple):
+    """From the firmware's platform_defaults_cf2.h and platform_defaults_cf21bl.h."""
+
+    name: str
+    max_thrust: float  # N a motor, at full PWM
+    tilt_gain: float  # of the rate loop, in counts per deg/s, which two motors share
+
+
+BRUSHED, BRUSHLESS = Platform("cf2", 0.12, 250), Platform("cf21bl", 0.2, 200)
+LEAST_BRUSHLESS_THRUST = 0.19  # N a motor; the strongest brushed ones give 0.18
+
+
+def platform_of(airframe: Airframe) -> Platform:
+    """An airframe that is identified from the Brushless as its base keeps that name."""
+    is_strong = airframe.thrust_coefficient * airframe.max_rpm**2 > LEAST_BRUSHLESS_THRUST
+    is_brushless = "brushless" in airframe.name.lower() or (is_strong and "mass" not in airframe.assumed)
+    return BRUSHLESS if is_brushless else BRUSHED
 
 
 def find_hover_pwm(given: float | None, airframe: Airframe | None) -> float | None:
@@ -65,6 +83,8 @@ def is_crazyflie(airframe: Airframe) -> bool:
 def as_flown(real: Airframe | None, output: str) -> Airframe:
     """What `universal` is told of the drone. Under the firmware's rate loop it tracks better for a short lag."""
     real = real or load_airframe(REAL_CRAZYFLIE)
+    # The glue uses only each speed's ratio to the hovering one, so assumed speeds serve.
+    real = replace(real, assumed=tuple(figure for figure in real.assumed if figure != "hover_rpm"))
     return replace(real, motor_lag=HIDDEN_LAG, falling_lag=0.0) if output == "rates" else real
 
 
@@ -92,14 +112,17 @@ def files(program: Program, hover_pwm: float, real: Airframe | None) -> dict[str
                 f"{fault}. Export `universal`, or fine-tune with `quadmimic finetune universal --airframe`."
             )
     facts = {"hover_pwm": hover_pwm, "output": graph.output, "gravity": GRAVITY, "rate_share": RATE_SHARE}
+    facts["platform"] = platform_of(real).name
     facts |= {"verdicts": Verdict, "supervisor": supervisor.statements(), "supervisor_memory": supervisor.MEMORY_SIZE}
     return {name: render(Path(name).name, **facts) for name in FILES}
 
 
 def _rate_loop(real: Airframe) -> RateLoop:
-    leverage = np.abs(real.allocation)[1:].sum(axis=1)  # m
-    gain = np.degrees(RATE_GAINS) * NEWTONS_PER_COUNT * leverage / real.inertia
-    return RateLoop(RateLoop.for_airframe(real).allocator, tuple(gain.tolist()), RATE_INTEGRAL, RATE_DERIVATIVE)
+    platform, leverage = platform_of(real), np.abs(real.allocation)[1:].sum(axis=1)  # m
+    counts = np.array([*[RATE_SHARE * platform.tilt_gain / 2] * 2, YAW_GAIN])  # of one motor, per deg/s
+    gain = np.degrees(counts) * platform.max_thrust / FULL_PWM * leverage / real.inertia
+    derivative_time = DERIVATIVE_GAIN / platform.tilt_gain / RATE_SHARE
+    return RateLoop(RateLoop.for_airframe(real).allocator, tuple(gain.tolist()), RATE_INTEGRAL, derivative_time)
 
 
 def _fault_in_flight(graph: Graph, plant: Plant, slices: int) -> str | None:

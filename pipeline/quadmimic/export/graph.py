@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from quadmimic.control.conventions import Conventions
 from quadmimic.control.law import Law
 from quadmimic.control.neural.controller import NNControl
 from quadmimic.export.origin import MovingOrigin, coordinates_in_memory
-from quadmimic.maths import ZERO, subtract
+from quadmimic.maths import FLOATS, ZERO, Maths, subtract
 from quadmimic.maths.rows import Algebra
 from quadmimic.maths.tracing import Symbol, Tape, leaves, map_leaves
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.rotations import normalise
-from quadmimic.physics.state import REFERENCE_COLUMNS, STATE_SIZE, Reference, State
+from quadmimic.physics.state import REFERENCE_COLUMNS, STATE_SIZE, Command, Reference, State
 
 TARGET_SIZE, FULL_TARGET_SIZE = REFERENCE_COLUMNS.index("ax"), len(REFERENCE_COLUMNS)
 
@@ -23,13 +24,22 @@ TARGET_SIZE, FULL_TARGET_SIZE = REFERENCE_COLUMNS.index("ax"), len(REFERENCE_COL
 @dataclass(frozen=True)
 class Graph:
     inputs: dict[str, Symbol]  # state, target and memory, which is all zeros at the start of a flight
-    outputs: dict[str, Symbol]  # rpm or rates, and next_memory
+    outputs: dict[str, Symbol]  # rpm, throttle or rates, and next_memory
     symbols: list[Symbol]  # in the order to compute them, without the inputs
     law: Law
     airframe: Airframe
     rate: int  # Hz
     output: str  # "rpm" or "rates"
     origin_moves: bool  # the memory's last three numbers are a local origin, which follows the drone if this is set
+
+    @property
+    def unit(self) -> str:
+        """Of the commands: "rpm", "rates", or "throttle" for an airframe with no rotor speeds."""
+        return next(iter(self.outputs))
+
+    def commands(self, command: Command) -> tuple:
+        """The law's command as the export gives it."""
+        return _commands(FLOATS, command, self.airframe, self.unit)
 
     @property
     def multiply_adds(self) -> int:
@@ -65,12 +75,17 @@ def trace(controller: NNControl, rate: int, full_target: bool, start_range: floa
     command, memory = law.step(xp, _unpack(units, inputs["memory"], law.rest()), state, target, 1 / rate)
 
     numbers, layers = _numbers_and_rows(memory)
+    unit = "rates" if controller.output == "rates" else "rpm" if controller.airframe.has_rotor_speeds else "throttle"
     outputs = {
-        controller.output: rows.stack([each + refusal for each in command.flat()]),
+        unit: rows.stack([each + refusal for each in _commands(xp, command, controller.airframe, unit)]),
         "next_memory": rows.join((rows.stack(numbers), *layers, rows.stack(origin))),
     }
     symbols = [symbol for symbol in tape.needed_for(tuple(outputs.values())) if symbol.operation != "input"]
     return Graph(inputs, outputs, symbols, law, controller.airframe, rate, controller.output, axes is not None)
+
+
+def _commands(xp: Maths, command: Command, airframe: Airframe, unit: str) -> tuple:
+    return Conventions(motor_unit=unit).command(xp, command, airframe, 1.0) if unit == "throttle" else command.flat()
 
 
 def pack(memory: Any) -> np.ndarray:

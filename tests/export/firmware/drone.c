@@ -1,6 +1,7 @@
 #include "drone.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "firmware.h"
 
@@ -87,6 +88,10 @@ static void move(float dt) {
   v->z += (upright * lift / MASS - 9.8f) * dt;
   *p = (Axis3f){p->x + v->x * dt, p->y + v->y * dt, p->z + v->z * dt};
 }
+
+int controllerType = ControllerTypeMellinger; /* as Crazyswarm2 leaves it */
+int paramGetVarId(const char *group, const char *name) { return !strcmp(group, "stabilizer") && !strcmp(name, "controller"); }
+void paramSetInt(int id, int value) { controllerType = id ? value : controllerType; }
 
 float fly(int ticks) {
   float farthest = 0;

@@ -13,6 +13,8 @@
 #define PARAM_GROUP_START(name)
 #define PARAM_GROUP_STOP(name)
 #define PARAM_ADD(type, name, address) void *const quadmimic_##name = address;
+#define PARAM_ADD_WITH_CALLBACK(type, name, address, callback) \
+  PARAM_ADD(type, name, address) void quadmimic_##name##_was_set(void) { callback(); }
 #define LOG_GROUP_START PARAM_GROUP_START
 #define LOG_GROUP_STOP PARAM_GROUP_STOP
 #define LOG_ADD PARAM_ADD
@@ -38,6 +40,10 @@ typedef struct {
   };
   int controlMode;
 } control_t;
+
+enum { ControllerTypeMellinger = 2, ControllerTypeOot = 6 };
+int paramGetVarId(const char *group, const char *name);
+void paramSetInt(int id, int value);
 
 void controllerOutOfTreeInit(void);
 void controllerOutOfTree(control_t *, const setpoint_t *, const sensorData_t *, const state_t *, stabilizerStep_t);

@@ -228,8 +228,13 @@ void controllerOutOfTree(control_t *control, const setpoint_t *setpoint, const s
   handbackObserve(control, state, hoverThrust);
 }
 
+/* The firmware calls only the controller that stabilizer.controller names, and Crazyswarm2 sets that to Mellinger. */
+static void selectThisController(void) {
+  if (enable) paramSetInt(paramGetVarId("stabilizer", "controller"), ControllerTypeOot);
+}
+
 PARAM_GROUP_START(quadmimic)
-PARAM_ADD(PARAM_UINT8, enable, &enable)
+PARAM_ADD_WITH_CALLBACK(PARAM_UINT8, enable, &enable, selectThisController)
 PARAM_ADD(PARAM_FLOAT, hoverPwm, &hoverPwm)
 PARAM_ADD(PARAM_FLOAT, maxStray, &maxStray)
 PARAM_ADD(PARAM_FLOAT, maxTilt, &maxTilt)

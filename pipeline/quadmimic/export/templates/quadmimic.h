@@ -15,7 +15,9 @@ extern "C" {
 #define QUADMIMIC_STATE 13 /* position (m), quaternion (xyzw, body to world), velocity (m/s, world), rates (rad/s, body) */
 #define QUADMIMIC_TARGET 10 /* position (m), yaw (rad), velocity (m/s, world), roll, pitch and yaw rates (rad/s) */
 #define QUADMIMIC_FULL_TARGET 16 /* and then acceleration (m/s^2) and jerk (m/s^3), world; zeros where unknown */
-{% if graph.output == "rpm" %}
+{% if graph.unit == "throttle" %}
+#define QUADMIMIC_COMMAND QUADMIMIC_ROTORS /* each motor's throttle, from 0 to 1 */
+{% elif graph.unit == "rpm" %}
 #define QUADMIMIC_COMMAND QUADMIMIC_ROTORS /* each rotor's speed (rpm) */
 {% else %}
 #define QUADMIMIC_COMMAND 4 /* thrust over mass (m/s^2), and rates (rad/s, body) */
