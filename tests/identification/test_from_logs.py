@@ -46,7 +46,7 @@ def test_simulated_logs_give_the_truth_within_three_per_cent(cf2x, tmp_path, rat
 def test_a_hover_determines_little_and_says_so(cf2x, tmp_path):
     found, findings = identified(cf2x, "hover", 100, tmp_path)
     assert all(f"Not determined: {what}" in findings for what in ("motor lag", "horizontal drag", "torque in roll"))
-    assert found.stated().keys() == {"rotors", "spins", "hover_rpm", "uncertainty"}
+    assert found.stated().keys() == {"name", "rotors", "spins", "hover_rpm", "uncertainty"}
     assert (found.hover_rpm, found.uncertainty.torque) == pytest.approx((cf2x.hover_rpm, 0.5), rel=1e-5)
 
     near = identify_logs(sorted(tmp_path.glob("*.csv")), "cf2x").airframe

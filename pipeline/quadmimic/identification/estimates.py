@@ -16,7 +16,7 @@ from quadmimic.identification.torque import Torque, fit_timing, fit_torques
 from quadmimic.logs.records import Drive, Log, Origin, Say
 from quadmimic.physics.layouts import Layout
 
-SLOWEST_PERIOD = 0.045  # s between rows, to show a lag or a torque
+SLOWEST_PERIOD = 0.045  # s between rows; a slower log shows no lag or torque
 LAG_ERROR = 0.001  # s, however well it fits
 SAME_DRONE = 1.25  # the most by which two of its flights differ in thrust at one command
 SHOULD_SHOW = 0.7  # m/s²; if the commands predict changes of force this large, the log must show some of them
@@ -70,7 +70,7 @@ def estimate(motions: Sequence[Motion], log: Log, layout: Layout, assumed: Motor
     motors = lag.motors if lag else thrust.motors if drive.measured else replace(thrust.motors, lag=assumed.lag)
     if lag and not thrust.fit:
         thrust = with_levels(motions, motors, SideEffects(), None)
-    if lag is None or lag.source == "thrust":  # the gyro has its own filter
+    if lag is None or lag.source == "thrust":  # the gyro's filter adds a delay of its own, so fit that
         motors = with_values(motors, fit_timing(motions, motors, layout, lag_is_free=False).values)
     torques = fit_torques(motions, motors, lag.own_spread if lag else UNKNOWN_LAG_SPREAD, layout)
     lag = lag and lag._replace(spread=lag.spread + thrust.lag_doubt)

@@ -16,9 +16,9 @@ from quadmimic.physics.rotations import frame, to_body
 from quadmimic.physics.twin import DAMPING
 
 MAX_RATE = 250  # Hz; a faster log is averaged down to it
-PIECE_SECONDS, MAX_SECONDS = 40.0, 300.0  # of longer logs, the liveliest pieces are fitted
+PIECE_SECONDS, MAX_SECONDS = 40.0, 300.0  # of longer logs, the pieces with the most varied commands are fitted
 WARM_UP = 0.2  # s, in which the rotors' speed still depends on commands from before the stretch
-CHARGE_SECONDS = 1.0  # of smoothing, which parts the battery's charge from its sag under each command
+CHARGE_SECONDS = 1.0  # of smoothing, which separates the battery's charge from its sag under each command
 
 
 class Motion(NamedTuple):
@@ -34,7 +34,7 @@ class Motion(NamedTuple):
     velocity: np.ndarray | None  # [3, rows], m/s, body
     rates: np.ndarray  # [3, rows], rad/s, body
     angular_acceleration: np.ndarray  # [3, rows], likewise less damping
-    unchecked_accelerometer: bool  # no pose shows its bias
+    unchecked_accelerometer: bool  # the log has no pose from which to find the accelerometer's bias
 
     @property
     def steps(self) -> int:
@@ -88,7 +88,7 @@ def _motion(log: Log) -> Motion:
         by_pose = np.array(to_body(axes, tuple(change(log.velocity) + np.array([[0], [0], [GRAVITY]]))))
         if force is None:
             force = by_pose
-        elif len(log.time) * period > 5:  # the pose has no bias, and over so long its noise is small
+        elif len(log.time) * period > 5:  # long enough for the pose to show the accelerometer's bias
             force[2] += np.clip((by_pose - force)[2].mean(), -0.1 * GRAVITY, 0.1 * GRAVITY)
         force = force + _damping(velocity)
     assert force is not None

@@ -22,7 +22,7 @@ class Free(NamedTuple):
     start: float
     low: float
     high: float
-    size: float  # of a change that matters
+    size: float  # its scale: the least change that matters
 
 
 class Fit(NamedTuple):

@@ -39,7 +39,7 @@ class SideEffects(NamedTuple):
     """What changes the force along body z, other than the commands."""
 
     drag: float = 0.0  # 1/s
-    lift: float = 0.0  # 1/m, on the squared speed across the rotors, which then meet more air
+    lift: float = 0.0  # 1/m: translational lift, per squared speed across the rotors
     fade: float = 0.0  # m/s³, as the motors warm up, and as a battery that is not logged runs down
 
     @classmethod
@@ -57,7 +57,7 @@ class Thrust:
     side_effects: SideEffects
     level: float  # g, at the usual command and voltage
     voltage: float | None  # the usual one
-    voltage_exponent: float  # between flights; a command counts as times the voltage to this power
+    voltage_exponent: float  # between flights, the command is multiplied by the voltage to this power
     levels: list[float]  # of the motions that were fitted, at the usual voltage
     fit: Fit | None  # None where thrust does not vary enough, and `motors` are assumed
     level_spread: float = 0.0  # as a share, from what is not known of the motors

@@ -19,10 +19,10 @@ LEAST_HOVER = 0.08  # throttle; motors that stay under it only idle
 IDLE = 0.4  # of the hovering command
 LONGEST_FALL = 1.5  # s with idle motors
 LONGEST_TAKEOFF = 5.0  # s
-FAST = 1.5  # m/s, from which the air holds a drone up too
+FAST = 1.5  # m/s; at higher speeds the air can hold a drone up, as the ground does
 IMPACT = 2.5  # g sideways, or beyond what the motors give
 IMPACT_MARGIN = 0.3  # s
-WRECK_SECONDS = 20.0  # a flight that ends so soon after an impact ended with it
+AFTER_CRASH_SECONDS = 20.0  # if a flight ends this soon after an impact, all that follows the impact is dropped
 
 
 class Phases(NamedTuple):
@@ -32,7 +32,7 @@ class Phases(NamedTuple):
 
 def phases(log: Log, whole: np.ndarray) -> Phases:
     lift = log.smoothed(_lift(log, whole), SMOOTHING)
-    command = np.median(log.motors, axis=0)  # which one dead tachometer does not move
+    command = np.median(log.motors, axis=0)  # the median, so that one dead tachometer does not move it
     hover = _hover(log, log.smoothed(command, SMOOTHING), whole & (np.abs(lift - 1) < 0.15))
     if hover <= LEAST_HOVER:
         return Phases(np.zeros_like(whole), np.zeros_like(whole))
@@ -41,7 +41,7 @@ def phases(log: Log, whole: np.ndarray) -> Phases:
     recent = log.smoothed(command, 0.15)
     recent = ndimage.maximum_filter1d(recent, 2 * reach + 1, origin=reach // 2, mode="nearest")  # for the motors' lag
 
-    # Thrust falls at least 0.7 times as fast as the command does.
+    # Thrust falls at least 0.7 times as fast as the command, so more lift than that comes from the ground.
     supported = (lift > 1.15 - 0.7 * (1 - recent)) & (recent < 1)
     if log.velocity is not None:
         supported &= np.abs(log.smoothed(log.velocity, SMOOTHING)).max(axis=0) < FAST
@@ -57,7 +57,7 @@ def phases(log: Log, whole: np.ndarray) -> Phases:
     crashed = _impacts(log, recent) & whole
     crashed = ndimage.maximum_filter1d(crashed, 2 * log.rows_in(IMPACT_MARGIN) + 1)
     for rows in runs(~grounded):
-        last = slice(max(rows.start, rows.stop - log.rows_in(WRECK_SECONDS)), rows.stop)
+        last = slice(max(rows.start, rows.stop - log.rows_in(AFTER_CRASH_SECONDS)), rows.stop)
         if (hits := runs(crashed[last])) and last.start + hits[0].start > (rows.start + rows.stop) / 2:
             crashed[last.start + hits[0].start : rows.stop] = True
     crashed |= lasting(lift < -0.5, reach)  # upside down on the ground

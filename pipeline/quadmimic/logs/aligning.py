@@ -25,7 +25,8 @@ TEACHING_RATES, IDENTIFYING_RATES = {"motors": 20, "quaternion": 20, "position":
 MAX_RATE = 10_000  # Hz
 GAP_PERIODS, GAP_SECONDS = 5.5, 0.05  # a pause between rows that is longer than both splits a flight
 JUMP = 0.25  # m; an estimator that is reset moves by more in one row
-ATTITUDE_JUMP, ANGULAR_ACCELERATION = 0.07, 10.0  # rad likewise; and rad/s², which a slow log adds to that
+ATTITUDE_JUMP = 0.07  # rad; a reset of the attitude turns it by more in one row
+ANGULAR_ACCELERATION = 10.0  # rad/s², by which real motion may look like such a jump in a slow log
 STUCK_SECONDS, DEAD_SECONDS = 0.4, 1.0
 POSE = ("position", "velocity", "quaternion")
 SLOW = ("battery", "rotor_speeds")  # their gaps are bridged
@@ -125,7 +126,7 @@ def _position_jumps(series: Series, period: float) -> np.ndarray:
 def _attitude_jumps(series: Series, period: float) -> np.ndarray:
     """The steps that differ from those around them by more than a rigid body's can, as when an estimator is reset."""
     quaternions = continuous(series.values / np.linalg.norm(series.values, axis=0))
-    steps = 2 * np.diff(quaternions, axis=1) / np.maximum(1, np.diff(series.time) / period)  # about rad
+    steps = 2 * np.diff(quaternions, axis=1) / np.maximum(1, np.diff(series.time) / period)  # rad, for small turns
     sizes = np.linalg.norm(steps, axis=0)
     usual = ndimage.median_filter(sizes, 5, mode="mirror")
     limit = ATTITUDE_JUMP + ANGULAR_ACCELERATION * period**2
@@ -160,9 +161,10 @@ def stuck_rows(log: Log, flying: np.ndarray) -> Mapping[str, np.ndarray]:
     """By their cause, the rows of a flight in which a signal is frozen or filled in while the drone goes on moving."""
     hover, faults = np.median(log.motors[:, flying]), {}
     thrust, margin = log.motors.mean(axis=0) / hover, log.rows_in(STUCK_SECONDS / 4)
-    witnesses = {"motors": (log.smoothed(log.body_rates[:2], 0.2), 0.05), "specific_force": (thrust[None], 0.01)}
-    witnesses |= {"position": (thrust[None], 0.01), "body_rates": (log.motors[:1] / hover - thrust, 0.01)}
-    for name, (witness, least) in witnesses.items():
+    # For each signal: another that it must move with, and the standard deviation from which that one is moving.
+    moving_with = {"motors": (log.smoothed(log.body_rates[:2], 0.2), 0.05), "specific_force": (thrust[None], 0.01)}
+    moving_with |= {"position": (thrust[None], 0.01), "body_rates": (log.motors[:1] / hover - thrust, 0.01)}
+    for name, (other, least) in moving_with.items():
         values = getattr(log, name)
         if values is None:
             continue
@@ -170,7 +172,7 @@ def stuck_rows(log: Log, flying: np.ndarray) -> Mapping[str, np.ndarray]:
         stuck = faults[f"the {word_for(name)} stood still or ran in a straight line"] = np.zeros_like(flying)
         for rows in runs(straight, MIN_ROWS):
             inside = slice(rows.start + margin, rows.stop - margin)
-            frozen = inside.stop - inside.start > 2 * margin and witness[:, inside].std(axis=1).max() > least
+            frozen = inside.stop - inside.start > 2 * margin and other[:, inside].std(axis=1).max() > least
             # The other signals may be straight because we interpolated them, but the motors keep their own rows.
             ramp = name == "motors" and np.ptp(values[:, rows], axis=1).max() > 0.02 * hover
             stuck[max(0, rows.start - 1) : rows.stop + 1] = frozen or ramp

@@ -54,7 +54,7 @@ def read_flights(
                 if copied := [name for name, its in seen.items() if np.isin(prints, its).mean() > 0.25]:
                     raise QuadmimicError(f"it repeats {copied[0]}.")
             except QuadmimicError as error:
-                refuse(recording.name, error.with_traceback(None))  # which would hold on to the log's arrays
+                refuse(recording.name, error.with_traceback(None))  # the traceback holds the log's arrays
             else:
                 seen[recording.name] = prints
                 flights.append(stretches)
@@ -195,7 +195,7 @@ def _fingerprints(stretches: Flight) -> np.ndarray:
     for log in stretches:
         rows = np.zeros(len(log.time), np.uint64)
         for values in log.body_rates if log.position is None else log.position:
-            rounded = np.round(values * 1000 + 0.1234).astype(np.int64)  # off the halves that logs hit
+            rounded = np.round(values * 1000 + 0.1234).astype(np.int64)  # the offset avoids ties in rounding
             rows = rows * np.uint64(1_000_003) + rounded.view(np.uint64)
         rows = rows[np.append(True, np.diff(rows) != 0)]
         count = max(1, len(rows) - FINGERPRINT_ROWS)

@@ -23,12 +23,12 @@ from quadmimic.physics.rotations import continuous
 
 HUGE = 1e9  # no signal reaches this
 RESTART_ROWS = 50  # a clock that goes back and then runs on for this long was restarted
-RESTART_GAP = 1e7  # s, put between the parts, alike on every clock of the log
+RESTART_GAP = 1e7  # s, put between the parts, so that all signals' clocks still agree
 NO_TACHOMETER = 65_535  # the Crazyflie's mark for a speed that it could not measure
 MAX_SPEED_RATIO = 8  # of a rotor's speed to the usual one
 SPIKE_WIDTH = 7  # rows around a sample, most of which must be sound
 SPIKE_STEPS = 10  # a spike is this many times the steps between the samples around it, and over its signal's floor
-# The floor, and how it grows in each second between samples, as a drone can really jerk that much in one of them.
+# Each signal's least spike, and how that grows per second between samples, as real motion changes it that fast.
 SPIKE_FLOORS = {
     "position": (0.1, 2), "velocity": (0.5, 20), "quaternion": (0.05, 2), "body_rates": (0.5, 150),
     "world_rates": (0.5, 150), "specific_force": (5, 300), "battery": (1, 0), "rotor_speeds": (1000, 1e5),
@@ -51,7 +51,7 @@ def repaired(recording: Recording, say: Say) -> Recording:
     for name in list(signals):
         time, values = signals.pop(name)
         if name == "target_velocity":
-            values = np.nan_to_num(values, copy=False)  # none is asked for
+            values = np.nan_to_num(values, copy=False)  # NaN means that no velocity is asked for
         series = Series(_one_clock(time), values)
         for fault, sound in (
             ("no value", lambda each: (np.abs(each.values) < HUGE).all(axis=0)),

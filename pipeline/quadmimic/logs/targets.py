@@ -12,8 +12,8 @@ from quadmimic.physics.rotations import frame, heading
 DELAYS = (0.0, 0.25, 0.5, 1.0, 2.0)  # s by which a drone may trail its target
 NEAR = 0.25  # m, or the share of the flight's extent, within which it must come for a fifth of the time
 NEAR_HEADING, STEADY_HEADING = 0.35, 0.1  # rad
-AWAY_SECONDS = 1.5  # for which no controller leaves a drone far from its target yaw
-# What the targets would have to be multiplied by, were this the fault.
+AWAY_SECONDS = 1.5  # no controller takes longer to return from far off its target yaw
+# Each likely mistake, and the factors on the targets' x, y and z that would undo it.
 FAULTS = {
     "in mm. Set target_length_unit": (1e-3, 1e-3, 1e-3),
     "in cm. Set target_length_unit": (1e-2, 1e-2, 1e-2),

@@ -11,11 +11,11 @@ from quadmimic.physics.airframe import GRAVITY, Airframe
 from quadmimic.physics.rotations import body_rates_from, frame, to_body, to_world, up_axis
 
 SAMPLE_SECONDS = 300.0
-BLOCK = 0.1  # s; signals are compared as means over this, against noise
+BLOCK = 0.1  # s; signals are averaged over this before they are compared, to reduce noise
 STILL = 0.02  # m/s or rad/s; slower motion says nothing about units
-NOISE = 0.05  # likewise, what a sensor's noise may leave in a block
-MAX_RATE = 12.0  # rad/s, for a tenth of a flight
-MAX_SPEED = 40.0  # m/s, for half of it
+NOISE = 0.05  # m/s or rad/s that a sensor's noise may leave in a block
+MAX_RATE = 12.0  # rad/s; no drone turns faster for a fifth of its flight
+MAX_SPEED = 40.0  # m/s; no drone flies faster for half of its flight
 LEAST_RPM = 2000  # at hover; a speed in rad/s is under it
 
 
@@ -125,7 +125,7 @@ def odd_rotor(speeds: np.ndarray) -> int | None:
 def _check_rate(log: Log, signal: str, logged: np.ndarray, source: str, derived: np.ndarray, keys: str) -> None:
     logged, derived = _compared(log, logged, derived)
     ratio, inverse = (logged @ derived / (each @ each + 1e-12) for each in (derived, logged))
-    # Noise, such as differencing makes of a barometer's height, lowers one of the two, or both in a still hover.
+    # Noise in one signal lowers only one of the two regression slopes. In a still hover both are noise.
     noisy = abs(inverse - 1) < 0.3 or (abs(ratio - 1) < 0.3 and signal == "velocity")
     noisy |= ratio * inverse < 0.5 and _rms(logged) < NOISE
     if max(logged.std(), derived.std()) > STILL and _rms(logged - derived) > 0.7 * _rms(derived) and not noisy:
