@@ -9,6 +9,7 @@ from quadmimic import NNControl
 from quadmimic.export import crazyflie, export
 from quadmimic.export.c import record
 from quadmimic.export.graph import trace
+from quadmimic.export.program import literal
 from quadmimic.physics.airframe import Airframe, load_airframe
 
 
@@ -26,7 +27,7 @@ def test_an_airframe_with_no_rotor_speeds_is_exported_with_throttles(tmp_path):
 def test_the_glue_takes_a_hover_throttle_and_drives_by_speeds(tmp_path, cf2x):
     drone = Airframe.of_layout(cf2x.layout, hover_throttle=0.7, motor_lag=0.05, tilt_authority=(600, 600))
     export("universal", "c", tmp_path, airframe=drone.save(tmp_path / "mine.toml"))
-    assert "hoverPwm = 45874.5" in (tmp_path / crazyflie.GLUE).read_text()
+    assert f"hoverPwm = {literal(0.7 * 65_535)}" in (tmp_path / crazyflie.GLUE).read_text()
     assert "each rotor's speed" in (tmp_path / "quadmimic.h").read_text()
 
 

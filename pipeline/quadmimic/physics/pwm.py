@@ -23,9 +23,5 @@ class PwmLine(NamedTuple):
         per_throttle = self.per_count * FULL_PWM
         return self.at_zero**2, 2 * self.at_zero * per_throttle, per_throttle**2
 
-    def scaled(self, factor: float) -> PwmLine:
-        """With every speed `factor` times as high."""
-        return PwmLine(factor * self.at_zero, factor * self.per_count)
-
 
 CRAZYFLIE_PWM = PwmLine(4070.3, 0.2685)  # gym-pybullet-drones'
