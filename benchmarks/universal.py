@@ -113,14 +113,15 @@ def fly_events(swarm):
     plant, events = robustness.in_the_field(rng, airframes, draws, len(times), rig.rate)
     pushes, ends = np.array(events["pushes"]), round(2 * EVENT_TIME * rig.rate)
     for drone, (airframe, event, _) in enumerate(swarm.trials):
-        weight = airframe.mass * GRAVITY
+        # A drone that runs out of thrust falls with no alarm, so the events stay within what it can spare.
+        weight, spare = airframe.mass * GRAVITY, fleet.HEAVIEST * airframe.thrust_to_weight - draws.mass_factor[drone]
         if event == "gusts":
             torques = GUST_TORQUE * np.multiply(airframe.authority, airframe.inertia)[:2]
             for channel, size in zip((0, 1, 3, 4), (GUST * weight, GUST * weight, *torques), strict=True):
-                pushes[:ends, channel, drone] += size * pulses(rng, ends, rig.rate, GUST_SECONDS, GUST_GAP)
+                gusts = pulses(rng, ends, rig.rate, GUST_SECONDS, GUST_GAP)
+                pushes[:ends, channel, drone] += min(1.0, spare) * size * gusts
         elif event == "payload_drop":
-            spare = airframe.thrust_to_weight - draws.mass_factor[drone]
-            pushes[times < EVENT_TIME, 2, drone] -= min(PAYLOAD, spare / 3) * weight
+            pushes[times < EVENT_TIME, 2, drone] -= min(PAYLOAD, spare) * weight
         elif event == "landing":
             targets[:, 2, drone] = np.interp(times, *LANDING)
     flights = swarm.fly(targets, plant=plant, **events | {"pushes": pushes})
