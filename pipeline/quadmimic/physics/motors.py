@@ -16,13 +16,13 @@ MAX_LAG_GROWTH = 1.5
 class Motors(NamedTuple):
     speeds: Rotors  # rpm
     autopilot: RateLoopMemory | tuple[()] = ()
-    clock: Number | None = None  # s since the flight began, kept only where a rotor is to fail
+    clock: Number | tuple[()] = ()  # s since the flight began, kept only where a rotor is to fail
 
 
 def motors_at_rest(plant: Plant, state: State, speeds: Rotors | None = None) -> Motors:
     """The rotors turn at hover speed, unless `speeds` says otherwise."""
     autopilot = RateLoopMemory(state.body_rates, speeds or plant.hover) if plant.rate_loop else ()
-    return Motors(speeds or plant.hover, autopilot, None if plant.failure_times is None else 0.0)
+    return Motors(speeds or plant.hover, autopilot, () if plant.failure_times is None else 0.0)
 
 
 def commands_at_rest(plant: Plant, speeds: Rotors | None = None) -> tuple[Command, ...]:
