@@ -110,6 +110,7 @@ class FittedKeys:
             )
         self._tell_full_throttle(float(lifts[-1]), has_curve)
         self._keys["hover_throttle"] = rounded(hover)
+        self._keys.pop("thrust_curve", None)
         if thrust.fit or has_curve:
             self._keys["thrust_curve"] = rounded((thrust.level * thrust.motors.curve).coef)
 

@@ -25,7 +25,7 @@ CRAZYFLIE_MASS = 0.08  # kg, the most that one can lift
 MASS_RANGE = (1e-3, 1e3)  # kg
 FAR_MASS = 10.0  # times the base's
 # What a base says in these keys is carried over as authority, or measured anew.
-REFITTED = {"inertia", "thrust_coefficient", "torque_coefficient", "max_rpm", "thrust_curve", "prior", *SHORTHANDS}
+REFITTED = {"inertia", "thrust_coefficient", "torque_coefficient", "max_rpm", "prior", *SHORTHANDS}
 
 
 @dataclass(frozen=True)
