@@ -14,7 +14,7 @@ def test_a_time_limit_keeps_the_next_value_and_a_failure_does_not():
     learner.critic = lambda seen: seen[:, :1]
     zeros = tf.zeros((2, 3))
     record = {  # of three episodes, one goes on, one runs out of time and one fails
-        "seen": tf.zeros((2, 3, 12)),
+        "observation": tf.zeros((2, 3, 12)),
         "next": tf.constant([[[0.0], [5], [5]], [[7], [7], [7]]]) * tf.ones(12),
         "rewards": {"none": zeros},
         "failed": tf.constant([[0.0, 0, 1], [0, 0, 0]]),
