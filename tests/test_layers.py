@@ -9,7 +9,7 @@ import pytest
 import quadmimic
 
 LAYERS = (
-    ["base"], ["maths"], ["physics"], ["paths"], ["control"], ["simulation"], ["logs"], ["identification"],
+    ["base"], ["maths"], ["physics"], ["paths"], ["control"], ["simulation"], ["links"], ["logs"], ["identification"],
     ["dataset"], ["architectures"], ["evaluation"], ["training"], ["rl", "export"], ["cli"],
 )  # fmt: skip
 LEVELS = {package: level for level, packages in enumerate(LAYERS) for package in packages}

@@ -8,6 +8,7 @@ from typing import Any
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import CSV, check_output, check_outputs, write_outputs
+from quadmimic.cli import connecting
 from quadmimic.cli.judging import CONTROLLER
 from quadmimic.cli.options import FAILURE, add_drone, add_output, command
 from quadmimic.evaluation.palette import FIGURE_SUFFIXES
@@ -41,6 +42,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--video", metavar="FILE", help="film the flight, with no display: .gif or .mp4")
     add_drone(parser)
     add_output(parser)
+    connecting.add_options(parser)
 
 
 def _limit(unit: str, ceiling: float, factor: float = 1.0) -> Callable[[str], float]:
@@ -59,8 +61,7 @@ def _limit(unit: str, ceiling: float, factor: float = 1.0) -> Callable[[str], fl
 
 def fly(options: Namespace) -> int:
     """Fly a controller along a signal, waypoints, a trajectory or a mission. A crash exits with status 1."""
-    from quadmimic.evaluation import flight_files, viewing
-
+    connecting.check_options(options)
     if Path(options.path).suffix.lower() in (".toml", ".urdf"):
         raise QuadmimicError(f"{options.path} is not a path to fly. For an airframe, say --airframe {options.path}.")
     kinds = ((options.plot, FIGURE_SUFFIXES), (options.log, CSV), (options.video, (".gif", ".mp4")))
@@ -68,6 +69,10 @@ def fly(options: Namespace) -> int:
     outputs = [check_output(path, inputs, suffixes) for path, suffixes in kinds if path is not None]
     check_outputs(outputs)
     routing = Routing(Limits(options.max_speed, options.max_tilt, options.max_body_rate), options.takeoff, options.land)
+    if options.connect is not None:
+        return connecting.fly(options, routing)
+    from quadmimic.evaluation import flight_files, viewing
+
     flight = viewing.fly_along(
         options.model, options.path, options.seconds, options.seed, options.gui, options.drone, print, routing,
         airframe=options.airframe, rate=options.rate, output=options.output,

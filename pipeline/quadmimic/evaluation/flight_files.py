@@ -21,7 +21,7 @@ def log_text(flight: FlightRecord) -> str:
     return text.getvalue()
 
 
-def plot_file(flight: FlightRecord, title: str, path: str | Path) -> bytes:
+def plot_file(flight: FlightRecord, title: str, path: str | Path, commands: str = "motors (rpm)") -> bytes:
     """The path from above and, against time, the errors, height, speed, tilt and motors. It ends at a crash."""
     from quadmimic.evaluation import plots
 
@@ -35,7 +35,7 @@ def plot_file(flight: FlightRecord, title: str, path: str | Path) -> bytes:
         "speed (m/s)": (speed, wanted_speed),
         "tilt (°)": (flight.tilt, None),
         "height (m)": (state.position[2], wanted.position[2]),
-        "motors (rpm)": (flight.commands[..., 0], None),
+        commands: (flight.commands[..., 0], None),
     }
     with figures.figure(12, 6.2) as figure:
         names = list(panels)
