@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from quadmimic.maths import FLOATS, ZERO, Maths, Number, Vector, add, limit_length, scale, subtract
-from quadmimic.maths.compiled import Compiled
+from quadmimic.maths.compiled import HAS_LLVM, Compiled
+from quadmimic.maths.packing import Packing
 from quadmimic.maths.rows import as_table
 from quadmimic.maths.tracing import map_leaves
-from quadmimic.physics.state import Command, Reference, State
+from quadmimic.physics.state import STATE_SIZE, Command, Reference, State
 
 PLAUSIBLE_ACCELERATION = 20.0  # m/s², of a reference
-FEW_DRONES = 3  # up to this many, stepping each on floats is faster than stepping all on arrays
 ON_TIME = 0.035  # of a period: a call this near one period counts as exactly one
 # A call after nearly a whole period may come up to `SLACK` periods early and still step, so that jitter skips none.
 NEARLY_A_PERIOD, SLACK = 0.85, 0.25
@@ -31,40 +31,53 @@ def rest_for(law: Law, drones: int) -> Any:
     return map_leaves(lambda value: np.repeat(np.asarray(value)[None], drones, axis=0), law.rest())
 
 
-class Accelerated:
-    """A law as compiled code, on floats or arrays. `alike` is False for a law of several different airframes."""
+def unpacked(law: Law, memory: Any, drones: int | None) -> Any:
+    """The law's own memory, from that of `Accelerated`: for one drone, or for a swarm of so many `drones`."""
+    if memory is None:
+        return rest_for(law, drones) if drones else law.rest()
+    return Packing(law.rest()).unpack(memory if drones else memory[:, 0]) if isinstance(memory, np.ndarray) else memory
 
-    def __init__(self, law: Law, alike: bool = True, compiles: bool = True) -> None:
-        self._law, self._alike, self._compiles, self._compiled = law, alike, compiles, Compiled(law.step)
+
+class Accelerated:
+    """A law as compiled code, on floats or arrays. As machine code its memory is one table, which `unpacked` reads."""
+
+    def __init__(self, law: Law, compiles: bool = True) -> None:
+        self._law, self._compiles, self._python = law, compiles, Compiled(law.step)
+        self._drones = 0  # that the machine code was compiled for
 
     def rest(self) -> None:
         """None, because the memory's shape is known only from the first state."""
 
     def step(self, xp: Maths, memory: Any, state: State, reference: Reference, dt: float) -> tuple[Command, Any]:
-        if xp is FLOATS:
-            nests = (memory or self._law.rest(), state, reference)
-            return self._compiled.at(None, nests, dt)(*nests) if self._compiles else self._law.step(xp, *nests, dt)
-        drones = len(state.position[0])
-        if drones > FEW_DRONES or not self._alike:
-            nests = (memory or rest_for(self._law, drones), state, reference)
-            return self._compiled.at(drones, nests, dt)(*nests) if self._compiles else self._law.step(xp, *nests, dt)
+        drones = None if xp is FLOATS else len(state.position[0])
+        if self._compiles and HAS_LLVM:
+            return self._step_natively(drones, memory, (*state.flat(), *reference.flat(), dt))
+        nests = (unpacked(self._law, memory, drones), state, reference)
+        return self._python.at(drones, nests, dt)(*nests) if self._compiles else self._law.step(xp, *nests, dt)
 
-        states, references = (as_table(record.flat(), drones).T.tolist() for record in (state, reference))
-        commands, memories = zip(
-            *(
-                self._step_alone(its, State.of(row), Reference.of(wanted), dt)
-                for its, row, wanted in zip(memory or [None] * drones, states, references, strict=True)
-            ),
-            strict=True,
-        )
-        return commands[0].of(np.array([each.flat() for each in commands]).T), memories
+    def _step_natively(self, drones: int | None, memory: Any, given: tuple) -> tuple[Command, Any]:
+        if self._drones != (drones or 1):
+            self._compile(drones or 1)
+        table = as_table(given, drones) if drones else np.array(given, float)
+        command, memory = self._native(self._rest if memory is None else memory, table)
+        return self._level.of(command if drones else command.ravel().tolist()), memory
 
-    def _step_alone(self, memory: Any, state: State, reference: Reference, dt: float) -> tuple[Command, Any]:
-        try:
-            return self.step(FLOATS, memory, state, reference, dt)
-        except ArithmeticError, ValueError:  # floats raise where arrays give NaN, and one drone must not stop all
-            command, _ = self.step(FLOATS, None, State(), Reference(), dt)
-            return map_leaves(lambda _: math.nan, command), memory
+    def _compile(self, drones: int) -> None:
+        from quadmimic.maths.native import TableFunction
+
+        def step(xp: Maths, memory: Any, given: tuple) -> tuple:
+            command, memory = self._law.step(
+                xp, memory, State.of(given[:STATE_SIZE]), Reference.of(given[STATE_SIZE:-1]), given[-1]
+            )
+            self._level = type(command)
+            return command.flat(), memory
+
+        memory = Packing(self._law.rest())
+        self._native = TableFunction(step, [memory, Packing((*State().flat(), *Reference().flat(), 0.0))], drones)
+        self._rest, self._drones = memory.pack(self._law.rest(), drones), drones
+
+    def __reduce__(self) -> tuple:
+        return Accelerated, (self._law, self._compiles)
 
 
 class PacedMemory(NamedTuple):

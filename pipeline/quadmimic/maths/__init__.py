@@ -44,6 +44,7 @@ class Maths:
     where: Callable[..., Number]
     rows: Algebra
     repeat: Callable[..., Any] = _loop  # (times, advance, carried) -> carried
+    stop_gradient: Callable[[Number], Number] = lambda value: value  # what is learnt in flight is no path for training
 
     def clip(self, value: Number, low: Number, high: Number) -> Number:
         return self.minimum(self.maximum(value, low), high)

@@ -1,26 +1,24 @@
-"""A small compiler: it traces a function of `Maths`, and writes the tape out as straight-line Python.
+"""A small compiler: it traces a function of `Maths`, and writes the tape out as straight-line code.
 
-Tracing removes the function's calls and tuples, and its repeated, unused and times-zero operations. What depends on
-the timestep alone is worked out once. The generated text holds only names and floats that are made here.
-
-There is a writer for each kind of number:
-- floats, for one drone, become nested expressions;
-- long arrays become one NumPy call an operation, into a few reused buffers that stay in the cache;
-- short arrays cost NumPy more in calls than in arithmetic, so `_rounds` schedules independent operations of one kind
-  together, and each such group becomes one call. That makes a swarm of 4 to 100 drones 1.5 to 1.9 times as fast.
+Tracing removes the function's calls and tuples, and its repeated, unused and times-zero operations. A batch runs as
+machine code, from `maths.native`. The rest of this module writes Python, which is all that the light install has:
+floats become nested expressions, and arrays one NumPy call an operation. What depends on the timestep alone is worked
+out once. The generated text holds only names and floats that are made here.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable
 from functools import lru_cache
+from importlib.util import find_spec
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from quadmimic.maths import ARRAYS, FLOATS, Maths
+from quadmimic.maths.packing import Packing
 from quadmimic.maths.tracing import FUNCTIONS, Symbol, Tape, leaves, map_leaves
 
 OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "less": "<"}
@@ -30,7 +28,7 @@ CHOICES = {
     "where": "({1} if {0} else {2})",
 }
 LONGEST_EXPRESSION = 150  # characters, which keeps nesting within the parser's limit
-SHORT_ARRAYS = 400  # drones; past this, gathering operands costs more than the calls that it saves
+HAS_LLVM = find_spec("llvmlite") is not None
 
 
 class Compiled:
@@ -46,9 +44,19 @@ class Compiled:
         if self._bound_for != (drones, dt):
             if drones not in self._binders:
                 self._binders = {None: self._binders[None]} if None in self._binders else {}
-                self._binders[drones] = _writer_for(drones).compile(self._function, nests)
+                self._binders[drones] = self._compile(drones, nests)
             self._bound, self._bound_for = self._binders[drones](dt), (drones, dt)
         return self._bound
+
+    def _compile(self, drones: int | None, nests: tuple) -> Callable:
+        if drones is None or not HAS_LLVM:
+            return (_FloatWriter() if drones is None else _ArrayWriter(drones)).compile(self._function, nests)
+        from quadmimic.maths.native import TableFunction
+
+        packing = Packing((*nests, 0.0), row_rank=2)
+        function = TableFunction(lambda xp, given: (self._function(xp, *given),), [packing], drones)
+        (results,) = function.results
+        return lambda dt: lambda *nests: results.unpack(*function(packing.pack((*nests, dt), drones)))
 
     def __reduce__(self) -> tuple:
         return Compiled, (self._function,)
@@ -213,124 +221,12 @@ class _ArrayWriter(_Writer):
                     self._free.append(self._buffers[each])
 
 
-class _ShortArrayWriter(_ArrayWriter):
-    """Every number is a line of one `[numbers, drones]` table.
-
-    A round copies its groups' operands into consecutive lines, with one `take`. Each group is then one NumPy call on
-    those blocks, which writes its results to consecutive lines of the table.
-    """
-
-    def write(self, symbols: list[Symbol]) -> None:
-        operands = sum(len(symbol.operands) for symbol in symbols)
-        self._table, self._gathered = (np.empty((n, self._drones)) for n in (len(symbols) + operands, operands))
-        self._take, self._used = self.constant(self._table.take), 0
-        self._lines: dict[Any, int] = {}
-        for groups in _rounds(symbols):
-            shared = [group for group in groups if len(group) > 1]
-            columns = iter(self._gather([[each.operands for each in group] for group in shared]))
-            for group in groups:
-                if _is_of_rows(group[0]):
-                    self.write_row(group[0])
-                else:
-                    self._write_group(group, next(columns) if len(group) > 1 else self._views(group[0].operands))
-        if results := [each for each in symbols if each in self.outputs and each in self._lines]:
-            self.names |= {each: self.new_name() for each in results}
-            self.body.append(f"{''.join(f'{self.names[each]}, ' for each in results)}= {self._copy_of(results)}")
-
-    def write_row(self, symbol: Symbol) -> None:
-        if symbol.operation == "stack":
-            self.assign(self.body, symbol, f"{self._copy_of(symbol.operands)}.astype('float32').T")
-        else:
-            super().write_row(symbol)
-
-    def _write_group(self, group: list[Symbol], operands: list[str]) -> None:
-        operation, given = group[0].operation, ", ".join(operands)
-        self._lines |= {symbol: self._used + i for i, symbol in enumerate(group)}
-        results = self.constant(self._table[self._used : self._used + len(group)])
-        self._used += len(group)
-        if operation == "where":
-            self.body.append(f"{results}[...] = where({given})")
-        else:
-            self.body.append(f"{operation}({given}, {'out=' if operation in CHOICES else ''}{results})")
-
-    def _gather(self, groups: list[list[tuple]]) -> list[list[str]]:
-        """From each group's operands, its arguments: the first operands together, then the second."""
-        lines: list[int] = []
-        arguments: list[list[str]] = [[] for _ in groups]
-        for its, group in zip(arguments, groups, strict=True):
-            for column in zip(*group, strict=True):
-                its.append(self.constant(self._gathered[len(lines) : len(lines) + len(column)]))
-                lines += map(self._line, column)
-        if lines:
-            # In its default mode, `take` checks the indices by copying through a buffer. 'clip' writes directly.
-            into = self.constant(self._gathered[: len(lines)])
-            self.body.append(f"{self._take}({self.constant(np.array(lines))}, 0, {into}, 'clip')")
-        return arguments
-
-    def _views(self, operands: Sequence) -> list[str]:
-        return [self.constant(self._table[line : line + 1]) for line in map(self._line, operands)]
-
-    def _copy_of(self, operands: Sequence) -> str:
-        return f"{self._take}({self.constant(np.array(list(map(self._line, operands))))}, 0)"
-
-    def _line(self, operand: Any) -> int:
-        """An input or a constant gets its line when it is first read."""
-        key = operand if isinstance(operand, Symbol) else id(operand) if np.ndim(operand) else repr(operand)
-        if key not in self._lines:
-            self._lines[key], line = self._used, self._table[self._used]
-            self._used += 1
-            if isinstance(operand, Symbol):
-                statements = self.once if operand in self.steady else self.body
-                statements.append(f"{self.constant(line)}[...] = {self.names[operand]}")
-            else:
-                line[:] = operand
-        return self._lines[key]
-
-
-def _writer_for(drones: int | None) -> _Writer:
-    if drones is None:
-        return _FloatWriter()
-    return _ShortArrayWriter(drones) if drones <= SHORT_ARRAYS else _ArrayWriter(drones)
-
-
 def _is_of_rows(symbol: Symbol) -> bool:
     return bool(symbol.size) or symbol.operation == "item"
 
 
 def _sources(symbol: Symbol) -> list[Symbol]:
     return [each for each in symbol.operands if isinstance(each, Symbol)]
-
-
-def _rounds(symbols: list[Symbol]) -> Iterator[list[list[Symbol]]]:
-    """List scheduling by critical path. Each round is some groups, and a group is ready operations of one kind.
-
-    A group runs only when it has an operation on the longest remaining chain. Until then it waits and gathers more
-    operations, so there are fewer calls in all.
-    """
-    chain = dict.fromkeys(symbols, 0)  # the length of the longest chain that depends on each symbol
-    readers: defaultdict[Symbol, list[Symbol]] = defaultdict(list)
-    lacking: Counter[Symbol] = Counter()  # how many of each symbol's operands are still to be computed
-    for symbol in reversed(symbols):
-        for source in filter(chain.__contains__, _sources(symbol)):
-            chain[source] = max(chain[source], chain[symbol] + 1)
-            readers[source].append(symbol)
-            lacking[symbol] += 1
-    ready = [symbol for symbol in symbols if not lacking[symbol]]
-    while ready:
-        longest, kinds = max(map(chain.__getitem__, ready)), defaultdict(list)
-        for symbol in ready:
-            kinds[id(symbol) if _is_of_rows(symbol) else symbol.operation].append(symbol)
-        groups, ready = [], []
-        for group in kinds.values():
-            if any(chain[each] == longest for each in group):
-                groups.append(group)
-            else:
-                ready += group
-        yield groups
-        for reader in (reader for group in groups for symbol in group for reader in readers[symbol]):
-            lacking[reader] -= 1
-            if not lacking[reader]:
-                ready.append(reader)
 
 
 @lru_cache(maxsize=32)

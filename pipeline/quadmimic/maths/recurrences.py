@@ -1,88 +1,89 @@
-"""A step repeated on tensors, and the gradient back through it.
+"""A step repeated over a batch of drones, and the gradient back through it, as two kernels of machine code.
 
-TensorFlow's own gradient of a loop stores every intermediate number with a kernel of its own, and a flight has
-hundreds. This is gradient checkpointing: it stores what each step starts from, and recomputes the step on the way back.
+Only what each step starts from is stored. The way back works the step out again, which is quicker than reading it.
 """
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from quadmimic.maths.tensors import keras, tf
-from quadmimic.maths.tracing import leaves, with_leaves
+from quadmimic.maths.gradients import GradientTape
+from quadmimic.maths.native import Kernel
+from quadmimic.maths.packing import Packing
+from quadmimic.maths.tracing import Symbol, leaves
+
+SINGLE = np.float32
 
 
-class Packing:
-    """Between a nest and one `[numbers, drones]` tensor. In the `template`, an array stands for a network's row."""
+class Recurrence:
+    """`step(tape, carried, given, fixed)` returns the next `carried`, and some numbers to log.
 
-    def __init__(self, template: Any, drones: int) -> None:
-        self._template = template
-        self._shapes = [(drones, *each.shape) if type(each) is np.ndarray else (drones,) for each in leaves(template)]
-        self._sizes = [int(np.prod(shape[1:])) for shape in self._shapes]
-        self.shape = (sum(self._sizes), drones)
+    The three templates give the shapes of its arguments: `given` is new at each step, and `fixed` is not. `weights` are
+    the single-precision arrays among its constants that gradients are wanted for; they may be changed in place.
+    """
 
-    def tensors(self, nest: Any) -> list:
-        """The nest's numbers as tensors of fixed shapes. A loop needs those, and a step may return a plain float."""
-        pairs = zip(leaves(nest), self._shapes, strict=True)
-        return [tf.broadcast_to(tf.cast(each, tf.float32), shape) for each, shape in pairs]
+    def __init__(
+        self,
+        step: Callable[..., tuple],
+        carried: Any,
+        given: Any,
+        fixed: Any,
+        weights: Sequence[np.ndarray],
+        drones: int,
+    ) -> None:
+        self.packing, self._weights, self._drones, self._tape = Packing(carried), weights, drones, GradientTape()
+        templates = {"carried": carried, "given": given, "fixed": fixed}
+        self._inputs = [Packing(each).symbols(self._tape, name) for name, each in templates.items()]
+        self._after, self._logged = step(self._tape, *self._inputs)
+        self._forwards = self._kernel(self._inputs, (self._after, self._logged))
+        self._backwards: Kernel | None = None
 
-    def nest(self, tensors: list) -> Any:
-        return with_leaves(self._template, tensors)
+    def run(self, start: np.ndarray, given: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`carried` before each step and after the last, and each step's log. Both are [steps, lines, drones]."""
+        carried = np.empty((len(given) + 1, *start.shape), SINGLE)
+        carried[0], log = start, np.empty((len(given), len(self._logged), self._drones), SINGLE)
+        for before, now, after, logged in zip(carried, given, carried[1:], log, strict=False):
+            self._forwards(before, now, fixed, after, logged)
+        return carried, log
 
-    def pack(self, tensors: list) -> Any:
-        return tf.reshape(_in_one_row(map(tf.transpose, tensors)), self.shape)
+    def gradients(
+        self, carried: np.ndarray, given: np.ndarray, fixed: np.ndarray, slopes: np.ndarray
+    ) -> list[np.ndarray]:
+        """Of a loss on the `weights`, given what `run` carried, and the loss's `slopes` on its log."""
+        backwards = self._backwards = self._backwards or self._differentiated()
+        later, earlier = np.zeros((2, self._live.lines, self._drones), SINGLE)
+        factors = np.empty((self._factors.lines, self._drones), SINGLE)
+        parts = self._factors.unpack(factors)
+        totals = {id(each): np.zeros_like(each) for each in self._weights}
+        for step in reversed(range(len(given))):
+            backwards(carried[step], given[step], fixed, later, slopes[step], earlier, factors)
+            later, earlier = earlier, later
+            for weights, (row, slope) in zip(self._uses, parts, strict=True):
+                totals[id(weights)] += slope.sum(axis=0) if row is None else row.T @ slope
+        return list(totals.values())
 
-    def unpack(self, table: Any) -> list:
-        pairs = zip(tf.split(table, self._sizes), self._shapes, strict=True)
-        return [tf.transpose(part) if len(shape) == 2 else tf.reshape(part, shape) for part, shape in pairs]
+    def _kernel(self, inputs: Sequence, outputs: Sequence) -> Kernel:
+        return Kernel(self._tape, inputs, outputs, self._drones, SINGLE)
 
-
-class Recurrence(NamedTuple):
-    step: Callable[[Any, Any], tuple[Any, Any]]  # from its index and a nest, to the next nest and some numbers
-    packing: Packing
-    steps: int
-
-    def run(self, start: Any, outputs: int) -> tuple:
-        """From a packed start: the packed end, the packed start of every step, and its `outputs` numbers."""
-        numbers, drones = self.packing.shape
-
-        def forwards(index: Any, tensors: list, log: Any) -> tuple:
-            after, output = self._advance(index, tensors)
-            row = _in_one_row(map(tf.transpose, (*tensors, *output)))
-            # A `TensorArray` would reshape the row first, and XLA then copies the whole log at every step.
-            return index + 1, after, keras.ops.slice_update(log, (index, 0), row)
-
-        empty = tf.zeros((self.steps, (numbers + outputs) * drones))
-        _, end, log = self._loop(forwards, 0, self.packing.unpack(start), empty)
-        return self.packing.pack(end), *tf.split(tf.reshape(log, (self.steps, -1, drones)), [numbers, outputs], axis=1)
-
-    def gradients(self, starts: Any, output_gradients: Any, variables: list) -> list:
-        """A loss's gradients on the `variables` that the step reads, from its gradients on each step's outputs."""
-
-        def backwards(index: Any, later: list, totals: list) -> tuple:
-            tensors = self.packing.unpack(starts[index])
-            with tf.GradientTape() as tape:
-                tape.watch(tensors)
-                after, output = self._advance(index, tensors)
-            earlier, parts = tape.gradient(
-                [*after, *output],
-                (tensors, variables),
-                [*later, *tf.unstack(output_gradients[index])],
-                unconnected_gradients="zero",
+    def _differentiated(self) -> Kernel:
+        tape, pairs = self._tape, list(zip(leaves(self._inputs[0]), leaves(self._after), strict=True))
+        slopes = Packing(self._logged).symbols(tape, "slopes")
+        # What passes no gradient back to the step before needs none from the step after, so a second pass drops it.
+        for attempt in range(2):
+            before, after = zip(*pairs, strict=True)
+            self._live = Packing(before)
+            later = self._live.symbols(tape, f"later {attempt}")
+            earlier, found = tape.gradients(
+                zip((*after, *self._logged), (*later, *slopes), strict=True), before, self._weights
             )
-            return index - 1, earlier, list(map(tf.add, totals, parts, strict=True))
+            pairs = [pair for pair, slope in zip(pairs, earlier, strict=True) if slope is not None]
 
-        nothing = self.packing.unpack(tf.zeros(self.packing.shape)), [tf.zeros(each.shape) for each in variables]
-        return self._loop(backwards, self.steps - 1, *nothing)[-1]
+        def or_zero(slope: Any, like: Symbol) -> Any:
+            return slope if slope is not None else tape.maths.rows.stack([0.0] * like.size) if like.size else 0.0
 
-    def _advance(self, index: Any, tensors: list) -> tuple[list, Any]:
-        after, output = self.step(index, self.packing.nest(tensors))
-        return self.packing.tensors(after), output
-
-    def _loop(self, body: Callable, *carried: Any) -> Any:
-        return tf.while_loop(lambda *_: True, body, carried, maximum_iterations=self.steps)
-
-
-def _in_one_row(tensors: Iterable) -> Any:
-    return tf.concat([tf.reshape(each, (1, -1)) for each in tensors], axis=1)
+        factors = tuple((each.row, each.slope) for each in found)
+        self._uses, self._factors = [each.weights for each in found], Packing(factors)
+        return self._kernel(
+            (*self._inputs, later, slopes), (tuple(map(or_zero, earlier, before, strict=True)), factors)
+        )

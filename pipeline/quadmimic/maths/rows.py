@@ -16,6 +16,7 @@ class Algebra:
     matmul: Callable[[Rows, Any], Rows]
     join: Callable[[Sequence[Rows]], Rows]  # along the last axis
     tanh: Callable[[Rows], Rows]
+    exp: Callable[[Rows], Rows]
     maximum: Callable[[Rows, Any], Rows]
     unstack: Callable[[Rows], Sequence]  # into one `Number` a unit
     stack: Callable[[Sequence[Any]], Rows]
@@ -34,12 +35,12 @@ def _stack_columns(numbers: Sequence[Any]) -> np.ndarray:
 
 
 ONE_ROW = Algebra(
-    np.ndarray.dot, np.concatenate, np.tanh, np.maximum,
+    np.ndarray.dot, np.concatenate, np.tanh, np.exp, np.maximum,
     unstack=np.ndarray.tolist,
     stack=lambda numbers: np.array(numbers, np.float32),
 )  # fmt: skip
 MANY_ROWS = Algebra(
-    np.ndarray.dot, lambda parts: np.concatenate(parts, axis=-1), np.tanh, np.maximum,
+    np.ndarray.dot, lambda parts: np.concatenate(parts, axis=-1), np.tanh, np.exp, np.maximum,
     unstack=lambda rows: tuple(rows.T.astype(float, order="C")),
     stack=_stack_columns,
 )  # fmt: skip

@@ -1,8 +1,7 @@
 """TensorFlow's side of `Maths`. Importing this costs seconds, so only code that trains does."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -16,17 +15,7 @@ import tensorflow as tf
 from quadmimic.maths import Maths
 from quadmimic.maths.rows import Algebra
 
-__all__ = [
-    "TENSORS",
-    "as_tensors",
-    "assign",
-    "compiled",
-    "compiling_quickly",
-    "keras",
-    "limit_gradient",
-    "tf",
-    "values_of",
-]
+__all__ = ["TENSORS", "as_tensors", "assign", "compiled", "keras", "tf", "values_of"]
 
 tf.get_logger().setLevel("ERROR")
 
@@ -44,7 +33,7 @@ def _stack(numbers: Sequence[Any]) -> Any:
 TENSORS = Maths(
     tf.sqrt, tf.sin, tf.cos, tf.exp, tf.math.log, tf.floor, tf.atan2, tf.minimum, tf.maximum, tf.where,
     rows=Algebra(
-        tf.matmul, lambda parts: tf.concat(list(parts), axis=-1), tf.tanh, tf.maximum,
+        tf.matmul, lambda parts: tf.concat(list(parts), axis=-1), tf.tanh, tf.exp, tf.maximum,
         unstack=lambda rows: tf.unstack(rows, axis=-1), stack=_stack,
     ),
     repeat=_while_loop,
@@ -54,23 +43,6 @@ TENSORS = Maths(
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile with XLA. Our loops are explicit, so AutoGraph would only cost time."""
     return tf.function(function, jit_compile=True, autograph=False)
-
-
-@contextmanager
-def compiling_quickly() -> Iterator[None]:
-    """With XLA's older code generator, which takes half the time over a flight's hundreds of small kernels.
-
-    It runs Keras's LSTM at half speed, so it is for fine-tuning alone. XLA reads its flags once in a process, at its
-    first compiling, and a version without that generator ignores this one.
-    """
-    if "XLA_FLAGS" in os.environ:
-        yield
-        return
-    os.environ["XLA_FLAGS"] = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=1"
-    try:
-        yield
-    finally:
-        del os.environ["XLA_FLAGS"]
 
 
 def as_tensors(structure: Any, batch: int) -> Any:
@@ -85,13 +57,3 @@ def values_of(variables: Sequence[Any]) -> list:
 def assign(variables: Sequence[Any], values: Sequence[Any]) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)
-
-
-def limit_gradient(value: Any, limit: float) -> Any:
-    """`value` itself, through which no gradient larger than `limit` flows back."""
-
-    @tf.custom_gradient
-    def identity(x: Any) -> tuple[Any, Callable[[Any], Any]]:
-        return x, lambda gradient: tf.clip_by_value(gradient, -limit, limit)
-
-    return identity(value)

@@ -94,6 +94,7 @@ class Tape:
             matmul=lambda row, matrix: self.record("matmul", row, matrix, size=matrix.shape[1]),
             join=lambda rows: self.record("join", *rows, size=sum(row.size for row in rows)),
             tanh=partial(self.record, "tanh"),
+            exp=functions["exp"],
             maximum=functions["maximum"],
             unstack=lambda row: tuple(self.record("item", row, index) for index in range(row.size)),
             stack=lambda numbers: self.record("stack", *numbers, size=len(numbers)),

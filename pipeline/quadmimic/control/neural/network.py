@@ -107,6 +107,20 @@ def run(algebra: Algebra, layers: Sequence[Layer], x: Rows, states: tuple) -> tu
     return x, tuple(new_states)
 
 
+def weights_of(layers: Sequence[Layer]) -> list:
+    return [getattr(layer, name) for layer in layers for name in _weight_names(layer)]
+
+
+def with_weights(layers: Sequence[Any], weights: Sequence[Any]) -> tuple[Layer, ...]:
+    """The same layers with other weights, in the order of `weights_of`."""
+    remaining = iter(weights)
+    return tuple(replace(layer, **{name: next(remaining) for name in _weight_names(layer)}) for layer in layers)
+
+
+def _weight_names(layer: Layer) -> list[str]:
+    return [name for name in ("kernel", "bias") if getattr(layer, name, None) is not None]
+
+
 def multiply_adds(layers: Sequence[Layer]) -> int:
     return sum(int(np.prod(layer.kernel.shape)) for layer in layers if hasattr(layer, "kernel"))
 

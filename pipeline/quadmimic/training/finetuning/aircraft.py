@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadmimic.control.geometric.schedule import Knowledge
+from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.maths import Number, Vector, scale
 from quadmimic.maths.tracing import map_leaves
 from quadmimic.physics import typical
@@ -16,24 +16,18 @@ from quadmimic.physics.layouts import allocation_of
 from quadmimic.physics.state import State
 from quadmimic.simulation.random_airframes import random_quadrotors
 from quadmimic.simulation.randomisation import Draws
-from quadmimic.training.finetuning.ranges import ConditionRanges, LimitRanges, RateLoopRanges
+from quadmimic.training.finetuning.ranges import ConditionRanges, RateLoopRanges
 from quadmimic.training.finetuning.sampling import Sampler
 from quadmimic.training.finetuning.settings import Finetuning
 
 SUBSTEPS = 3  # of physics in every control period, however long
 UNLIMITED_TORQUE = 5.0  # as a factor on a rate loop's torque limit, which the rotors then reach first
+NO_SLEW_LIMIT = 1e5  # rad/s²
+ARDUCOPTER_AIRMODE, FULL_AIRMODE = 0.3, 10.0  # × the weight, that a mixer may add to make room for torque
 # The simulated rate loop runs at the coarse physics rate, and must be stable by itself. These bounds see to that.
 STABLE_GAIN, STABLE_GAIN_PER_LAG = 0.8, 0.15  # gain × physics step, and its growth with each step of motor lag
 STABLE_DAMPING, STABLE_DAMPING_PER_LAG = 0.6, 0.5  # gain × derivative time, likewise
 DAMPED_GAIN = 0.5  # gain × physics step, less the steps of lag, above which a loop has no derivative term
-
-
-class FlightLimits(NamedTuple):
-    """The user's limits. Each default is beyond any flight, and stands for none."""
-
-    speed: Number = 1e3  # m/s
-    tilt: Number = math.pi  # rad
-    body_rate: Number = 1e3  # rad/s
 
 
 class Aircraft(NamedTuple):
@@ -50,7 +44,6 @@ class Aircraft(NamedTuple):
     centre: tuple[Number, Number]  # m: body x and y of the centre of mass
     sensor_offset: Vector  # m, body: from the centre of mass to where position and velocity are measured
     rate_loop: tuple  # the gains of a `RateLoop`
-    limits: FlightLimits = FlightLimits()
     start: State = State()
     start_speed: Number = 1.0  # of the rotors, over hover speed
 
@@ -115,13 +108,6 @@ def longest_delay(ranges: ConditionRanges, period: float) -> int:
     return max(1, math.ceil(max(ranges.long_delay, *ranges.longest_delay) / period))
 
 
-def draw_limits(draw: Sampler, ranges: LimitRanges, limited: np.ndarray) -> FlightLimits:
-    return FlightLimits._make(
-        np.where(limited & draw.chance(ranges.each), draw.log_uniform(getattr(ranges, name)), none)
-        for name, none in FlightLimits._field_defaults.items()
-    )
-
-
 def _either(which: np.ndarray, chosen: Airframes, others: Airframes) -> Airframes:
     return map_leaves(lambda *pair: np.where(which, *pair), chosen, others)
 
@@ -156,12 +142,16 @@ def _draw_offset(draw: Sampler, ranges: ConditionRanges, arm: np.ndarray, share:
 
 def _draw_rate_loop(
     draw: Sampler, ranges: RateLoopRanges, airframes: Airframes, lag: np.ndarray, period: np.ndarray
-) -> tuple[Vector, Number, Number, Number]:
+) -> tuple:
     """P, PI and PID loops: around one that suits the airframe, or as stiff as some simulators' and firmware's are."""
     dt = period / SUBSTEPS
     suited = np.clip(RateLoop.for_airframe(airframes).gain[0] * draw.log_uniform(ranges.detuning), *ranges.gain)
-    gain = np.where(draw.chance(ranges.stiff), draw.log_uniform(ranges.stiff_gain), suited)
-    unlimited = draw.chance(ranges.unlimited) & (lag > period)
+    # PX4 and ArduCopter fly real drones, whose motors lag.
+    is_real = draw.chance(ranges.autopilots) & (airframes.motor_lag > 0)
+    arducopter = is_real & draw.chance(ranges.arducopter)
+    px4 = is_real & ~arducopter
+    gain = np.where(draw.chance(ranges.stiff) & ~is_real, draw.log_uniform(ranges.stiff_gain), suited)
+    unlimited = draw.chance(ranges.unlimited) & (lag > period) & ~is_real
     gain = np.where(unlimited, draw.uniform(ranges.unlimited_gain), gain)
     gain = np.minimum(gain, STABLE_GAIN / dt * np.maximum(1, STABLE_GAIN_PER_LAG * lag / dt))
 
@@ -169,9 +159,18 @@ def _draw_rate_loop(
     damped = draw.chance(ranges.derivative) & (gain * dt < DAMPED_GAIN + lag / dt)
     derivative_time = damped * np.minimum(draw.uniform(ranges.derivative_time), stable_time)
     delay = draw.uniform(ranges.unlimited_delay) / gain  # s; a short delay acts as a negative derivative time
+    tilt_slew, yaw_slew = (
+        np.where(arducopter, draw.log_uniform(each), NO_SLEW_LIMIT) for each in (ranges.tilt_slew, ranges.yaw_slew)
+    )
     return (
         scale((1.0, 1.0, np.where(unlimited, 1.0, draw.uniform(ranges.yaw_gain))), gain),
         (draw.chance(ranges.integral) & ~unlimited) * draw.uniform(ranges.integral_rate),
         np.where(unlimited, -delay, derivative_time),
         np.where(unlimited, UNLIMITED_TORQUE, 1.0),
+        (tilt_slew, tilt_slew, yaw_slew),
+        arducopter * draw.uniform(ranges.command_lag),
+        arducopter * draw.uniform(ranges.attitude_gain),
+        arducopter * draw.chance(ranges.angle_boost) * 1.0,
+        (arducopter | px4) * draw.uniform(ranges.yaw_lag),
+        np.select([px4, arducopter], [0.0, ARDUCOPTER_AIRMODE], FULL_AIRMODE),
     )

@@ -54,9 +54,7 @@ class Conditions(NamedTuple):
         return loaded | (np.min(self.kept_strengths, axis=0) < 1) | (self.freezes > 0)
 
 
-def draw_conditions(
-    draw: Sampler, settings: Finetuning, aircraft: Aircraft, disturbance: np.ndarray, may_pull: np.ndarray
-) -> Conditions:
+def draw_conditions(draw: Sampler, settings: Finetuning, aircraft: Aircraft, disturbance: np.ndarray) -> Conditions:
     """`disturbance` runs from 0, for none of them, to 1."""
     shares, ranges = settings.tasks, settings.conditions
 
@@ -76,14 +74,14 @@ def draw_conditions(
     )
 
     weight = aircraft.airframe.mass * aircraft.draws.mass_factor * GRAVITY
-    side_force, bearing = (happens(shares.swinging) & may_pull) * weight * draw.uniform(ranges.swing), draw.angle()
+    side_force, bearing = happens(shares.swinging) * weight * draw.uniform(ranges.swing), draw.angle()
     swing = Sinusoids(
         (math.tau * draw.uniform(ranges.swing_frequency),) * 2,
         (side_force * np.cos(bearing), side_force * np.sin(bearing)),
         tuple(draw.angle(2)),
     )
-    released = happens(shares.released) & may_pull
-    weakens = happens(shares.weak_rotors) & may_pull & ~released
+    released = happens(shares.released)
+    weakens = happens(shares.weak_rotors) & ~released
     return Conditions(
         tuple(noise),
         drift,

@@ -9,9 +9,10 @@ from quadmimic.architectures import keras_models
 from quadmimic.architectures.keras_models import tensor_layers
 from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.control.law import Law
+from quadmimic.control.neural import network
 from quadmimic.control.neural.model import DirectDesign, Model, Scales
 from quadmimic.control.neural.policy import DirectPolicy
-from quadmimic.maths import Number
+from quadmimic.maths import Maths
 from quadmimic.maths.tensors import keras, tf
 from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.finetuning.students import Student
@@ -55,8 +56,11 @@ class DirectStudent(Student):
     def rest(self) -> Any:
         return DirectPolicy(self.design, tensor_layers(self.model)).rest()
 
-    def law(self, knowledge: Knowledge, output: str, period: Number) -> Law:
-        return DirectPolicy(self.design, tensor_layers(self.model))
+    def weights(self, output: str) -> list:
+        return network.weights_of(tensor_layers(self.model))
+
+    def law(self, xp: Maths, weights: list[np.ndarray], knowledge: Knowledge, output: str) -> Law:
+        return DirectPolicy(self.design, network.with_weights(tensor_layers(self.model), weights))
 
     def persistence(self) -> Any:
         """A penalty on unstable LSTM memory. In a replay the drone does not answer, so it would amplify rounding."""

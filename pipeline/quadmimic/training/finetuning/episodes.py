@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadmimic.control.geometric.schedule import SHORTEST_PERIOD
-from quadmimic.maths import Number
+from quadmimic.maths import ZERO, Number, Vector
 from quadmimic.maths.rows import as_table
-from quadmimic.maths.tracing import leaves, with_leaves
+from quadmimic.maths.tracing import leaves, map_leaves, with_leaves
 from quadmimic.physics.airframe import Airframe
-from quadmimic.physics.state import State
+from quadmimic.physics.state import REFERENCE_COLUMNS, State
+from quadmimic.simulation.randomisation import NOISE
 from quadmimic.simulation.sensors import state_at
 from quadmimic.training.finetuning import conditions, tasks
-from quadmimic.training.finetuning.aircraft import Aircraft, FlightLimits, longest_delay
+from quadmimic.training.finetuning.aircraft import Aircraft, longest_delay
 from quadmimic.training.finetuning.flights import Flight, draw_flights
 from quadmimic.training.finetuning.sampling import Sampler
 from quadmimic.training.finetuning.settings import Finetuning
@@ -31,20 +32,26 @@ class Batch(NamedTuple):
     restart: Number  # 1 where a new flight begins
 
 
+class Moment(NamedTuple):
+    """What each drone is given, and what happens to it, in one step."""
+
+    strengths: tuple  # on each rotor's thrust and torque
+    reference: tuple = (0.0,) * len(REFERENCE_COLUMNS)  # as the controller is given it
+    sensor_errors: tuple = (0.0,) * len(NOISE)
+    refreshes: tuple = (0.0,) * 3  # 1 where position, velocity, and attitude with rates are new
+    force: Vector = ZERO  # N, world
+    period: Number = 0.0  # s
+    held: Number = 0.0  # 1 while the ground or a hand holds the drone
+
+
 class Segment(NamedTuple):
     """Single-precision arrays, with drones on the last axis."""
 
-    table: Any  # [numbers, drones]: a `Batch`, which `Episodes.unpack` restores
-    references: Any  # [steps, 16, drones], as the controller is given them
-    goals: Any  # [steps, 7, drones], as they are meant
-    sensor_errors: Any  # [steps, 12, drones]
-    refreshes: Any  # [steps, 3, drones]: 1 where position, velocity, and attitude with rates are new
-    forces: Any  # [steps, 3, drones], N in the world
-    strengths: Any  # [steps, rotors, drones], on each rotor's thrust and torque
-    delay_taps: Any  # [longest delay + 1, drones]: 1 at the age, in steps, of the command that acts
-    periods: Any  # [steps, drones], s
-    time_weights: Any  # [steps, drones], s since the step; negative while the drone is held
-    seed: Any  # [2] int32, for a probe's direction
+    table: np.ndarray  # [lines, drones]: a `Batch`, which `Episodes.unpack` restores
+    moments: np.ndarray  # [steps, lines, drones]: a `Moment` for each step
+    goals: np.ndarray  # [steps, 7, drones]: the references as they are meant
+    time_weights: np.ndarray  # [steps, drones], s since the step; negative while the drone is held
+    seed: int  # for a probe's direction
 
 
 def pack(nest: Any, drones: int) -> np.ndarray:
@@ -58,16 +65,19 @@ class Episodes:
     def __init__(self, settings: Finetuning, airframe: Airframe, rate: float, seed: tuple[int, ...]) -> None:
         self._settings, self._airframe, self._rate = settings, airframe, rate
         self._draw = Sampler(np.random.default_rng(seed), settings.batch)
-        self._steps = max(2, round(settings.segment * rate))
+        self.steps = max(2, round(settings.segment * rate))
         any_rate = settings.tasks.other_rates or settings.tasks.other_airframes
-        self._longest_delay = longest_delay(settings.conditions, min(1 / rate, SHORTEST_PERIOD if any_rate else 1))
+        self.longest_delay = longest_delay(settings.conditions, min(1 / rate, SHORTEST_PERIOD if any_rate else 1))
         self._template = self._new_flights(1, difficulty=0.0)
         self._table, self._pool = pack(self._template, settings.batch), np.empty((0, 0))
         self._flight: Flight = with_leaves(self._template, self._table)  # views, so that changes to them are kept
         self._start_distance, self._last_target = np.zeros(settings.batch), np.zeros((AXES, settings.batch))
+        # These two give the shapes of a segment's tables.
+        self.batch = map_leaves(lambda _: 1.0, Batch(self._template.aircraft, LossWeights(), 0.0))
+        self.moment = Moment((0.0,) * len(airframe.rotors))
 
     def unpack(self, rows: Any) -> Batch:
-        return with_leaves(Batch(self._template.aircraft, LossWeights(), 0.0), rows)
+        return with_leaves(self.batch, rows)
 
     def next(self, states: np.ndarray | None, difficulty: float) -> Segment:
         """The segment that follows `states` [13, drones]. `difficulty` runs from 0 to 1."""
@@ -78,7 +88,7 @@ class Episodes:
         tumbling = restart & (task.kind == Kind.UPSET)
         self._take_steps(state, ~tumbling & ~(restart & (task.at_rest > 0)), difficulty)
 
-        due = np.arange(self._steps + 1)[:, None]  # a law of one rate acts at the first call after a command is due
+        due = np.arange(self.steps + 1)[:, None]  # a law of one rate acts at the first call after a command is due
         edges = (np.ceil(due * flight.call_rate) / flight.call_rate * aircraft.period).astype(np.float32)
         since_step, since_start = task.clock + edges[:-1], flight.elapsed + edges[:-1]
         task.clock[:] += edges[-1]
@@ -92,20 +102,23 @@ class Episodes:
         )
         lowest = np.minimum(state.position[2], goals[:, 2].min(axis=0))
         weights = loss_weights(settings.weighting, flight, self._start_distance, lowest, tumbling, frozen)
-        tables = (
-            pack(Batch(aircraft, weights, restart), draw.count),
+        timed = time_weights(settings.weighting, task, since_step)
+        moments = Moment(
+            conditions.strengths(aircraft, flight.conditions, since_start),
             tasks.given_references(draw.rng, task, goals, since_step, aircraft.period),
-            goals[:, :SCORED_COLUMNS],
             conditions.sensor_errors(draw.rng, flight.conditions, since_start),
             refreshes,
             conditions.forces(aircraft, flight.conditions, since_start),
-            conditions.strengths(aircraft, flight.conditions, since_start),
-            np.arange(self._longest_delay + 1)[:, None] == aircraft.draws.delay,
-            np.diff(edges, axis=0),
-            time_weights(settings.weighting, task, since_step),
+            np.diff(edges, axis=0)[:, None],
+            timed[:, None] < 0,
         )
-        seed = draw.rng.integers(2**31, size=2, dtype=np.int32)
-        return Segment._make([*(np.asarray(each, np.float32) for each in tables), seed])
+        return Segment(
+            pack(Batch(aircraft, weights, restart), draw.count),
+            np.ascontiguousarray(np.concatenate(moments, axis=1, dtype=np.float32)),
+            np.float32(goals[:, :SCORED_COLUMNS]),
+            np.float32(timed),
+            int(draw.rng.integers(2**31)),
+        )
 
     def _new_flights(self, count: int, difficulty: float) -> Flight:
         return draw_flights(self._draw.rng, count, self._settings, self._airframe, self._rate, difficulty)
@@ -127,8 +140,6 @@ class Episodes:
 
     def _take_steps(self, state: State, ready: np.ndarray, difficulty: float) -> None:
         settings, draw, (aircraft, task, *_) = self._settings, self._draw, self._flight
-        chance = np.minimum(self._steps * aircraft.period / settings.steps.interval, settings.steps.greatest_chance)
+        chance = np.minimum(self.steps * aircraft.period / settings.steps.interval, settings.steps.greatest_chance)
         due = ready & (draw.chance(chance) | (task.clock < 0))
-        limited = (aircraft.limits < pack(FlightLimits(), draw.count)).any(axis=0)
-        far = draw.chance(np.where(limited, settings.limits.far, settings.steps.far))
-        tasks.take_steps(draw, settings.steps, task, state, due, far, difficulty)
+        tasks.take_steps(draw, settings.steps, task, state, due, draw.chance(settings.steps.far), difficulty)

@@ -10,7 +10,7 @@ from quadmimic.physics.airframe import GRAVITY, Airframe
 from quadmimic.physics.state import State
 from quadmimic.simulation.flight import resting_at
 from quadmimic.simulation.randomisation import upset_starts
-from quadmimic.training.finetuning.aircraft import Aircraft, draw_aircraft, draw_limits
+from quadmimic.training.finetuning.aircraft import Aircraft, draw_aircraft
 from quadmimic.training.finetuning.conditions import Conditions, draw_conditions
 from quadmimic.training.finetuning.ranges import StartRanges
 from quadmimic.training.finetuning.sampling import Sampler
@@ -44,9 +44,7 @@ def draw_flights(
     period = np.where(is_random | draw.chance(shares.other_rates), other, 1 / rate)
 
     aircraft = draw_aircraft(draw, settings, airframe, is_random, period, width, undisturbed)
-    limited = draw.chance(shares.limited) & (kind == Kind.STEPS)
-    # A limit may be exceeded to resist a force, so limited flights have no load and no weak rotor.
-    conditions = draw_conditions(draw, settings, aircraft, width * ~undisturbed, may_pull=~limited)
+    conditions = draw_conditions(draw, settings, aircraft, width * ~undisturbed)
     task = _draw_task(draw, settings, aircraft, kind, rough, conditions.hampered, difficulty)
 
     pinned = draw.chance(shares.pinned) & (kind == Kind.STEPS)
@@ -55,7 +53,6 @@ def draw_flights(
     task = task._replace(at_rest=undisturbed & ~pinned & (task.spin == 0), clock=-held_for * pinned)
     start = _draw_start(draw, settings.starts, task, difficulty)
     aircraft = aircraft._replace(
-        limits=draw_limits(draw, settings.limits, limited),
         start=start._replace(position=subtract(start.position, aircraft.sensor_offset)),
         start_speed=np.where(from_ground, 0.0, 1.0),
     )

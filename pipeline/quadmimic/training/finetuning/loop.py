@@ -14,7 +14,7 @@ from quadmimic.base.checkpoints import Checkpoints
 from quadmimic.base.progress import progress
 from quadmimic.control.geometric.schedule import SHORTEST_PERIOD
 from quadmimic.control.law import calls_a_step
-from quadmimic.maths.tensors import assign, compiled, compiling_quickly, values_of
+from quadmimic.maths.tensors import assign, compiled, values_of
 from quadmimic.physics.state import STATE_SIZE
 from quadmimic.training.finetuning.episodes import Episodes, Segment
 from quadmimic.training.finetuning.objective import Term
@@ -54,20 +54,20 @@ class _Stream:
 
     rollout: Rollout
     episodes: Episodes
-    carried: Any = None
+    end: Any = None  # of the last segment
 
     def scores(self) -> dict[str, Any]:
-        result = self.rollout.fly(self.carried, self._next(difficulty=1.0))
-        self.carried = result.carried
+        result = self.rollout.fly(self.end, self._next(difficulty=1.0))
+        self.end = result.end
         return result.terms
 
     def gradients(self, difficulty: float) -> list:
-        result, gradients = self.rollout.learn(self.carried, self._next(difficulty))
-        self.carried = result.carried
+        result, gradients = self.rollout.learn(self.end, self._next(difficulty))
+        self.end = result.end
         return gradients
 
     def _next(self, difficulty: float) -> Segment:
-        return self.episodes.next(None if self.carried is None else self.carried.numpy()[:STATE_SIZE], difficulty)
+        return self.episodes.next(None if self.end is None else self.end[:STATE_SIZE], difficulty)
 
 
 @dataclass
@@ -77,9 +77,9 @@ class Trainer:
     own_terms: dict[str, Term] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        student, names = self.student, self._episodes(()).unpack
+        student, episodes = self.student, self._episodes(())
         self._rollouts = {
-            output: Rollout(student, self.settings, output, names, self.own_terms) for output in student.outputs
+            output: Rollout(student, self.settings, output, episodes, self.own_terms) for output in student.outputs
         }
 
     def streams(self, *seed: int) -> list[_Stream]:
@@ -97,14 +97,13 @@ class Trainer:
 
     def _episodes(self, seed: tuple[int, ...]) -> Episodes:
         settings, student = self.settings, self.student
-        # A law with a rate of its own is called unevenly. Only the geometric law takes any rate, and limits.
-        unused = {"uneven_calls": 0.0} if student.any_rate else {"other_rates": 0.0, "limited": 0.0}
+        # A law with a rate of its own is called unevenly. Only the geometric law takes any rate.
+        unused = {"uneven_calls": 0.0} if student.any_rate else {"other_rates": 0.0}
         settings = replace(settings, tasks=settings.tasks.overridden(unused))
         rate = student.rate / (calls_a_step(SHORTEST_PERIOD, 1 / student.rate) if student.any_rate else 1)
         return Episodes(settings, student.airframe, rate, (settings.seed, *seed))
 
 
-@compiling_quickly()
 def improve(
     trainer: Trainer,
     checkpoints: Checkpoints | None = None,

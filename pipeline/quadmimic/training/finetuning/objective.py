@@ -9,7 +9,6 @@ from quadmimic.maths import length, subtract, wrap_angle
 from quadmimic.maths.tensors import TENSORS, tf
 from quadmimic.physics.rotations import frame
 from quadmimic.physics.state import Reference, State
-from quadmimic.training.finetuning.aircraft import FlightLimits
 from quadmimic.training.finetuning.settings import Objective
 from quadmimic.training.finetuning.weighting import LossWeights
 
@@ -17,7 +16,7 @@ KNEE = 0.25  # a drone's loss counts by its logarithm above this, so that hard f
 LEVEL, UPRIGHT = 0.982, 0.5  # cosines of the lean: 11° and 60°
 HEADING_FADE = (0.2, 0.7)  # cosines of the lean at which the heading's error counts for nothing, and in full
 LEAST_WEIGHT = 0.1  # of the heading where the rotors can hardly hold it, and of tilt where a drone must lean far
-TILT_FLOOR, RATE_FLOOR = 1e-3, 0.02  # rad and rad/s, which keep the gradients of those lengths smooth at zero
+RATE_FLOOR = 0.02  # rad/s, which keeps the gradient of the rates' length smooth at zero
 
 
 class Flown(NamedTuple):
@@ -36,9 +35,7 @@ def _soft_abs(value: Any, knee: float) -> Any:
     return tf.sqrt(value * value + knee * knee) - knee
 
 
-def terms(
-    objective: Objective, weights: LossWeights, limits: FlightLimits, time_weights: Any, flown: Flown
-) -> dict[str, Any]:
+def terms(objective: Objective, weights: LossWeights, time_weights: Any, flown: Flown) -> dict[str, Any]:
     """The weighted terms, each `[drones]`. The number given to `_soft_abs` is the size below which a term fades."""
     state, goal = flown.state, flown.reference
     forward, _, up = frame(state.quaternion)
@@ -59,8 +56,6 @@ def terms(
     past = tf.nn.relu(-tf.reduce_sum(errors * direction, axis=0))
     changes = tf.stack(flown.speeds) - 1.0
     jumps = tf.pad(changes[:, 1:] - changes[:, :-1], [[0, 0], [1, 0], [0, 0]])
-    tilt, body_rate = tf.atan2(length(TENSORS, (*up[:2], TILT_FLOOR)), up[2]), length(TENSORS, state.body_rates)
-    shares = tf.stack([length(TENSORS, state.velocity), tilt, body_rate]) / tf.stack(limits)[:, None]
     per_step = {
         "error": emphasis * time_weights * 2 * _soft_abs(size, 1.0),
         "settling": emphasis * time_weights * _soft_abs(size, 0.002),
@@ -68,12 +63,11 @@ def terms(
         "effort": weights.effort * tf.reduce_mean(_soft_abs(changes, 0.002), axis=0),
         "smoothness": tf.reduce_mean(_soft_abs(jumps, 0.005), axis=0),
         "rocking": weights.hovering * time_weights * length(TENSORS, (*state.body_rates[:2], RATE_FLOOR)),
-        "stirring": weights.at_rest * _soft_abs(body_rate, 0.1),
+        "stirring": weights.at_rest * _soft_abs(length(TENSORS, state.body_rates), 0.1),
         "swaying": tf.sign(weights.hovering) * _soft_abs(tf.nn.relu(LEVEL - up[2]), 0.002),
         "tilt": (LEAST_WEIGHT + weights.upright) * tf.nn.relu(UPRIGHT - up[2]),
         "sinking": _soft_abs(tf.nn.relu(weights.lowest - state.position[2]), 0.3),
         "speeding": _soft_abs(tf.nn.relu(length(TENSORS, velocity_error) - weights.fastest), 0.3),
-        "limits": tf.reduce_sum(_soft_abs(tf.nn.relu(shares - 1.0), 0.03), axis=0),
     }
     free = tf.cast(time_weights >= 0, tf.float32)
     return {name: getattr(objective, name) * tf.reduce_mean(free * each, axis=0) for name, each in per_step.items()}

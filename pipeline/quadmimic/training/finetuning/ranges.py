@@ -112,15 +112,6 @@ class ConditionRanges(Ranges):
 
 
 @dataclass(frozen=True)
-class LimitRanges(Ranges):
-    each: float = option(0.7, "chance that a limited flight has each of the three limits", 0, 1)
-    speed: Range = option((0.5, 3.0), "m/s, on a log scale", POSITIVE, 100)
-    tilt: Range = option((0.25, 0.7), "rad, likewise", POSITIVE, 1.5)
-    body_rate: Range = option((1.5, 6.0), "rad/s, likewise", POSITIVE, 35)
-    far: float = option(0.5, "share of a limited flight's steps that are far", 0, 1)
-
-
-@dataclass(frozen=True)
 class RateLoopRanges(Ranges):
     detuning: Range = option((0.55, 1.7), "factor on the gain that suits the airframe, on a log scale", POSITIVE, 100)
     gain: Range = option((6.0, 40.0), "1/s, within which that gain stays", POSITIVE, 1000)
@@ -129,11 +120,19 @@ class RateLoopRanges(Ranges):
     unlimited: float = option(0.2, "share that are a simulator's plain P loop, which saturates the rotors", 0, 1)
     unlimited_gain: Range = option((80.0, 250.0), "1/s", POSITIVE, 1000)
     unlimited_delay: Range = option((0.0, 0.3), "of such a loop, over its time constant", 0, 1)
-    yaw_gain: Range = option((0.35, 1.0), "over the gain in roll and pitch", 0, 10)
+    yaw_gain: Range = option((0.2, 1.0), "over the gain in roll and pitch", 0, 10)
     integral: float = option(0.65, "share with an integral term", 0, 1)
     integral_rate: Range = option((0.3, 3.0), "1/s", 0, 100)
     derivative: float = option(0.55, "share with a derivative term", 0, 1)
     derivative_time: Range = option((0.0, 0.022), "s", 0, 1)
+    autopilots: float = option(0.45, "share of the drones with a lag that have PX4's or ArduCopter's loop", 0, 1)
+    arducopter: float = option(0.5, "share of those that have ArduCopter's", 0, 1)
+    tilt_slew: Range = option((12.0, 38.0), "rad/s², ArduCopter's limit on the commanded rates", POSITIVE, 1e5)
+    yaw_slew: Range = option((2.5, 8.0), "rad/s², likewise", POSITIVE, 1e5)
+    command_lag: Range = option((0.008, 0.04), "s, of its filter on the commanded rates", 0, 1)
+    attitude_gain: Range = option((4.0, 8.0), "1/s, towards the attitude that the commanded rates add up to", 0, 100)
+    angle_boost: float = option(0.3, "chance that it divides the thrust by the cosine of the tilt", 0, 1)
+    yaw_lag: Range = option((0.05, 0.09), "s, of both autopilots' filter on the yaw torque", 0, 1)
 
 
 @dataclass(frozen=True)

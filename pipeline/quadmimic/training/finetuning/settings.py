@@ -7,7 +7,6 @@ from quadmimic.base.recipes import Settings, option
 from quadmimic.simulation.randomisation import Envelope
 from quadmimic.training.finetuning.ranges import (
     ConditionRanges,
-    LimitRanges,
     PathRanges,
     RateLoopRanges,
     StartRanges,
@@ -34,7 +33,6 @@ class Objective(Settings):
     tilt: float = option(0.5, "leaning past 60°")
     sinking: float = option(0.8, "dropping below both the start and the target")
     speeding: float = option(0.6, "nearing a far target faster than the drone can see or stop")
-    limits: float = option(3.0, "exceeding a flight's limit of speed, tilt or body rate")
     memory: float = option(0.5, "an LSTM's memory not fading by itself")
     axes: tuple[float, float, float, float] = option((1.2, 1.2, 5.0, 26.0), "of x, y, z and yaw, in the first three")
     heading: float = option(0.3, "of yaw's error beside the position's, where yaw did not step", 0, 1)
@@ -54,7 +52,6 @@ class Tasks(Settings):
     other_rates: float = option(0.3, "share at any rate from 25 Hz, for a controller that has none of its own", 0, 1)
     other_airframes: float = option(0.0, "share on a random airframe; any above 0 makes a model for all", 0, 1)
     layout_only: float = option(0.3, "share of those whose controller is told only the layout", 0, 1)
-    limited: float = option(0.2, "share of steps with limits of speed, tilt or body rate", 0, 1)
     randomised: float = option(0.85, "share whose drone is drawn from the envelope; all below are of these", 0, 1)
     undisturbed: float = option(
         0.2, "share of steps and hovers with no wind or noise, and the stated mass and motors", 0, 1
@@ -103,7 +100,6 @@ class Finetuning(Settings):
     paths: PathRanges = option(PathRanges(), "")
     starts: StartRanges = option(StartRanges(), "")
     conditions: ConditionRanges = option(ConditionRanges(), "")
-    limits: LimitRanges = option(LimitRanges(), "")
     rate_loops: RateLoopRanges = option(RateLoopRanges(), "")
     weighting: Weighting = option(Weighting(), "")
 

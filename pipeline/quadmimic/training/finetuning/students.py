@@ -2,21 +2,23 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import partial
+from itertools import batched
 from typing import Any
 
 import numpy as np
 
 from quadmimic.architectures import keras_models
 from quadmimic.control.geometric.correction import INPUT_NAMES, SIGNAL_NAMES, Corrector
-from quadmimic.control.geometric.gains import Gains, schedule_toml
+from quadmimic.control.geometric.gains import schedule_toml, scheduled
 from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.control.geometric.law import Geometric
-from quadmimic.control.geometric.schedule import Descriptors
 from quadmimic.control.law import Law
+from quadmimic.control.neural import network
 from quadmimic.control.neural.model import CorrectingDesign
 from quadmimic.control.pid import dslpid
 from quadmimic.control.pid.controller import PidTuning
-from quadmimic.maths import Maths, Number
+from quadmimic.maths import FLOATS, Maths
 from quadmimic.maths.tensors import keras, tf
 from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.state import LEVELS
@@ -40,8 +42,12 @@ class Student(ABC):
         """One drone's memory at the start of a flight."""
 
     @abstractmethod
-    def law(self, knowledge: Knowledge, output: str, period: Number) -> Law:
-        """At the present variables, for a batch of drones."""
+    def weights(self, output: str) -> list:
+        """The matrices and biases that the law reads, as tensors made from the variables."""
+
+    @abstractmethod
+    def law(self, xp: Maths, weights: list[np.ndarray], knowledge: Knowledge, output: str) -> Law:
+        """With arrays in place of `weights`, for a batch of drones."""
 
     @abstractmethod
     def file(self, record: dict[str, Any]) -> bytes: ...
@@ -76,18 +82,14 @@ class GeometricStudent(Student):
         self.variables = list(self._changes.values())
 
     def rest(self) -> Any:
-        return Geometric.for_airframe(self.airframe, self._start, "rpm", self.corrector()).rest()
+        weights = [np.array(each) for each in self.weights(self.outputs[0])]
+        return self.law(FLOATS, weights, Knowledge.of(self.airframe), self.outputs[0]).rest()
 
-    def law(self, knowledge: Knowledge, output: str, period: Number) -> Law:
-        def scheduler(xp: Maths, descriptors: Descriptors) -> Gains:
-            """As `gains.scheduled`, in one product, so that XLA has one kernel to compile and not one a gain."""
-            columns = tf.stack([tf.ones_like(descriptors.period), *descriptors])  # [COLUMNS, drones]
-            return Gains(*tf.unstack(tf.exp(self._table(output) @ columns)))
+    def weights(self, output: str) -> list:
+        return [tf.transpose(self._table(output))]
 
-        return Geometric(knowledge, output, scheduler, self.corrector())
-
-    def corrector(self) -> Corrector | None:
-        return None
+    def law(self, xp: Maths, weights: list[np.ndarray], knowledge: Knowledge, output: str) -> Geometric:
+        return Geometric(knowledge, output, partial(scheduled, weights[0]), watches_rotors=False)
 
     def schedule(self) -> np.ndarray:
         return np.array([self._table(output) for output in LEVELS], float)
@@ -117,8 +119,12 @@ class CorrectingStudent(GeometricStudent):
         self.variables = [*(each.value for each in model.trainable_variables if each.ndim > 1), *self.variables]
         self._mask = _context_mask(model)
 
-    def corrector(self) -> Corrector:
-        return Corrector(keras_models.tensor_layers(self.model))
+    def weights(self, output: str) -> list:
+        return [*super().weights(output), *network.weights_of(keras_models.tensor_layers(self.model))]
+
+    def law(self, xp: Maths, weights: list[np.ndarray], knowledge: Knowledge, output: str) -> Geometric:
+        layers = network.with_weights(keras_models.tensor_layers(self.model), weights[1:])
+        return replace(super().law(xp, weights, knowledge, output), corrector=Corrector(layers))
 
     def masked(self, gradients: list) -> list:
         return [gradients[0] * self._mask, *gradients[1:]]
@@ -176,8 +182,13 @@ class PidStudent(Student):
     def rest(self) -> Any:
         return dslpid.PidMemory()
 
-    def law(self, knowledge: Knowledge, output: str, period: Number) -> Law:
-        gains = dslpid.Gains(*((row[0], row[0], row[1]) for row in tf.unstack(tf.exp(self.variables[0]))))
+    def weights(self, output: str) -> list:
+        return [tf.reshape(self.variables[0], (1, -1))]
+
+    def law(self, xp: Maths, weights: list[np.ndarray], knowledge: Knowledge, output: str) -> Law:
+        rows = xp.rows
+        values = rows.unstack(rows.exp(rows.matmul(rows.stack([1.0]), weights[0])))
+        gains = dslpid.Gains(*((level, level, vertical) for level, vertical in batched(values, 2, strict=True)))
         return dslpid.Pid.for_airframe(self.airframe, gains, self._tuning.limits)
 
     def file(self, record: dict[str, Any]) -> bytes:
