@@ -13,10 +13,13 @@ from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.control.arguments import SIZES, as_array, checked_timestep, from_records, many_drones, one_drone
 from quadmimic.control.conventions import Conventions
 from quadmimic.control.foreign import takes
-from quadmimic.control.law import Law
+from quadmimic.control.geometric.law import Geometric
+from quadmimic.control.geometric.status import Status
+from quadmimic.control.law import Law, unpacked
 from quadmimic.control.trial import flies_at
 from quadmimic.maths import ARRAYS, FLOATS, ZERO, Maths, subtract, wrap_angle
 from quadmimic.maths.compiled import Compiled
+from quadmimic.paths.limits import Limits
 from quadmimic.physics.airframe import GRAVITY, Airframe, Airframes, AnyAirframe, load_airframe
 from quadmimic.physics.rotations import frame, heading
 from quadmimic.physics.state import LEVELS, Command, MotorCommands, Reference, RotorSpeeds, State
@@ -87,8 +90,23 @@ class Controller:
         self._memory = self._runner.rest()
         self.control_counter = 0
 
-    def for_airframe(self, airframe: AnyAirframe) -> Controller | None:
-        """The same controller told of another airframe; None if it flies only its own."""
+    @property
+    def limits(self) -> Limits:
+        return self.law.limits if isinstance(self.law, Geometric) else Limits()
+
+    @property
+    def status(self) -> Status | None:
+        """What the controller has found out so far. None for DSLPID and imitations, which find out nothing."""
+        return self.status_of(self._memory, self._swarm[0] if self._swarm else None)
+
+    def status_of(self, memory: Any, drones: int | None) -> Status | None:
+        """From a memory of `runner`."""
+        if not isinstance(self.law, Geometric):
+            return None
+        return Status(self.law, unpacked(self.law, memory.inner, drones), self.airframe)
+
+    def for_airframe(self, airframe: AnyAirframe, limits: Limits | None = None) -> Controller | None:
+        """The same controller told of another airframe, and perhaps of other limits; None if it flies only its own."""
         return None
 
     def is_its_law(self) -> bool:

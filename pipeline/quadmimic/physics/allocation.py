@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadmimic.maths import Maths, Number, Rotors, Vector, weighted_sum
+from quadmimic.maths import Maths, Number, Rotors, Vector, multiply, scale, weighted_sum
 from quadmimic.physics.airframe import GRAVITY, AnyAirframe
 
 IDLE = 0.01  # the least load, because a stopped rotor is slow to answer
@@ -47,6 +47,20 @@ class Allocator(NamedTuple):
         parts = (level_rpm, ceilings, per_newton * level, mixing, 1 / np.abs(mixing).max(axis=0), ceilings.min(axis=0))
         return cls(*map(nested, parts))
 
+    def scaled(self, xp: Maths, thrust: Number, torque: Vector) -> Allocator:
+        """For rotors that, at the same speeds, give these factors on the thrust and the angular accelerations."""
+        per_hover, speed = scale(torque, 1.0 / thrust), 1.0 / xp.sqrt(thrust)
+        inverse = (1.0 / per_hover[0], 1.0 / per_hover[1], 1.0 / per_hover[2])
+        rows = (tuple(each * factor for each in row) for row, factor in zip(self.effects[1:], per_hover, strict=True))
+        return Allocator(
+            tuple(rpm * speed for rpm in self.level_rpm),
+            tuple(ceiling * thrust for ceiling in self.ceilings),
+            (self.effects[0], *rows),
+            tuple(multiply(row, inverse) for row in self.mixing),
+            multiply(self.authority, per_hover),
+            self.lift * thrust,
+        )
+
     def allocate(self, xp: Maths, wanted: Accelerations) -> Rotors:
         """Each rotor's speed over its level speed. The collective thrust moves to make room for the torque."""
         offsets = [weighted_sum(row, wanted.angular) for row in self.mixing]
@@ -55,9 +69,9 @@ class Allocator(NamedTuple):
         collective = xp.clip(wanted.thrust / GRAVITY, lowest, highest)
         return tuple(xp.sqrt(xp.maximum(collective + each, IDLE)) for each in offsets)
 
-    def accelerations(self, speeds: Rotors) -> Accelerations:
-        """What the rotors give at these speeds, each over its level speed."""
-        loads = [speed * speed for speed in speeds]
+    def accelerations(self, speeds: Rotors, health: Rotors = ()) -> Accelerations:
+        """What the rotors give at these speeds, each over its level speed. `health` scales their thrusts."""
+        loads = [speed * speed * its for speed, its in zip(speeds, health or (1.0,) * len(speeds), strict=True)]
         thrust, roll, pitch, yaw = (weighted_sum(row, loads) for row in self.effects)
         return Accelerations(thrust, (roll, pitch, yaw))
 

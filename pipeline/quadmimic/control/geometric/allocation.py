@@ -6,12 +6,14 @@ Body rates come from inverting the proportional rate loop that an autopilot is e
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 from quadmimic.control.geometric.attitude import AttitudeGains
 from quadmimic.control.geometric.inputs import Input
 from quadmimic.control.geometric.knowledge import Knowledge
+from quadmimic.control.geometric.reallocation import WEAK, reallocate
 from quadmimic.control.geometric.schedule import gain
-from quadmimic.maths import Maths, Number, Rotors, Vector, add, limit_length, multiply
+from quadmimic.maths import Maths, Number, Rotors, Vector, add, choose, limit_length, multiply
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.allocation import Accelerations
 from quadmimic.physics.state import Command, RotorSpeeds, ThrustAndRates
@@ -34,6 +36,8 @@ def allocate(
     """The command at the level `output`, and the rotor speeds that it should lead to, over the level hover's."""
     allocator = knowledge.allocator
     speeds = allocator.allocate(xp, wanted)
+    if knowledge.health:
+        speeds = choose(xp, reduce(xp.minimum, knowledge.health) < WEAK, reallocate(xp, knowledge, wanted), speeds)
     if output == "rpm":
         return RotorSpeeds(allocator.rpm(speeds)), speeds
     # Where the autopilot's gain is taken to be below the law's, the measured rates are fed back through the command.
@@ -41,7 +45,8 @@ def allocate(
     tilt_time = 1.0 / xp.maximum(gains.rate_loop, gains.tilt_rate / MAX_RATE_FEEDBACK)
     yaw_time = 1.0 / xp.maximum(gains.yaw_rate_loop, gains.yaw_rate)
     rates = limit_length(xp, add(body_rates, multiply(wanted.angular, (tilt_time, tilt_time, yaw_time))), MAX_RATE)
-    return ThrustAndRates(xp.clip(wanted.thrust, LEAST_THRUST, allocator.lift * GRAVITY), rates), speeds
+    thrust = xp.clip(wanted.thrust, LEAST_THRUST, allocator.lift * GRAVITY)
+    return ThrustAndRates(thrust * knowledge.speed_scale**2, rates), speeds
 
 
 INPUTS = (Input("takes_rates", lambda xp, s: float(s.output == "rates"), is_context=True),)

@@ -18,6 +18,7 @@ from quadmimic.maths import Maths, Number, Vector, add, length, limit_length, mu
 from quadmimic.physics.rotations import Frame, heading, to_body
 from quadmimic.physics.state import Reference
 
+DELAY_LEAD = 1.0
 MAX_PATH_RATE = 10.0  # rad/s of tilt that a path may ask for
 UPSIDE_DOWN = -0.995  # the cosine of a tilt error past which every way up is about as short
 NUDGE = 0.1  # the sideways error that then picks one way, by pitching
@@ -31,14 +32,20 @@ class AttitudeGains:
     snap_lead: Number = gain(0.04, slowness=1)  # s by which the path's body rates are asked for early
     snap: Number = gain(0.7)  # the share of the path's angular acceleration that is fed forward
     # 1/s: wanted rate per radian of error.
-    tilt: Number = gain(8, slowness=-0.6, tilt_weakness=-0.2, rates=gain(7, slowness=-0.6, tilt_weakness=-0.2))
-    yaw: Number = gain(5, slowness=-0.6, yaw_weakness=-0.5)
+    tilt: Number = gain(
+        8, slowness=-0.6, delay=-0.4, tilt_weakness=-0.2, rates=gain(7, slowness=-0.6, delay=-0.4, tilt_weakness=-0.2)
+    )
+    yaw: Number = gain(5, slowness=-0.6, delay=-0.4, yaw_weakness=-0.5)
     # rad/s; see `braking_factor`.
     tilt_braking: Number = gain(10, tilt_weakness=-0.6)
     yaw_braking: Number = gain(6, yaw_weakness=-1.5)
     # 1/s: angular acceleration per rad/s of error.
-    tilt_rate: Number = gain(24, slowness=-0.4, tilt_weakness=-0.2, rates=gain(22, slowness=-0.6, tilt_weakness=-0.2))
-    yaw_rate: Number = gain(16, slowness=-0.5, yaw_weakness=-0.5, rates=gain(14, slowness=-0.6, yaw_weakness=-0.3))
+    tilt_rate: Number = gain(
+        24, slowness=-0.4, delay=-0.3, tilt_weakness=-0.2, rates=gain(22, slowness=-0.6, delay=-0.4, tilt_weakness=-0.2)
+    )
+    yaw_rate: Number = gain(
+        16, slowness=-0.5, yaw_weakness=-0.5, rates=gain(14, slowness=-0.6, delay=-0.4, yaw_weakness=-0.3)
+    )
     # On the angular acceleration that the rotors have yet to reach, which makes up for the motors' lag.
     tilt_torque: Number = gain(0.8, slowness=0.4, period=-0.2, rates=gain(0.2))
     yaw_torque: Number = gain(0.3, slowness=0.4, rates=gain(0.1))
@@ -85,7 +92,8 @@ def control_attitude(
     (p, q), (p_dot, q_dot) = path_rotation(
         xp, thrust, demand.jerk, to_body(axes, path.snap), body_rates[2], MAX_PATH_RATE
     )
-    p, q = p + gains.snap_lead * p_dot, q + gains.snap_lead * q_dot
+    lead = gains.snap_lead + DELAY_LEAD * knowledge.delay
+    p, q = p + lead * p_dot, q + lead * q_dot
     feedforward = (gains.snap * p_dot, gains.snap * q_dot, 0.0)
 
     # From the errors in attitude to the body rates that close them.

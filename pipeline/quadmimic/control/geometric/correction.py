@@ -49,6 +49,7 @@ class Stages(NamedTuple):
     estimate: Estimate
     position: ForceDemand
     attitude: AttitudeDemand
+    free: Number = 1.0  # 0 while something holds the drone, when the network sees no error
 
     def in_body(self, vector: Vector, factor: Number) -> Vector:
         """A world vector in the body frame, times `factor`."""
@@ -79,7 +80,11 @@ def correct(
 
 
 def network_inputs(xp: Maths, stages: Stages) -> dict[str, Number]:
-    return {name: value for each in INPUTS for name, value in each.values(xp, stages).items()}
+    return {
+        name: value if each.is_context else value * stages.free
+        for each in INPUTS
+        for name, value in each.values(xp, stages).items()
+    }
 
 
 def output_units(stiffness: Vector, authority: Vector) -> tuple[Number, ...]:

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from quadmimic.control.feedforward import PathDerivatives
+from quadmimic.control.geometric.adaptation.filters import low_pass
+from quadmimic.control.geometric.ground import GroundMemory
 from quadmimic.control.geometric.inputs import ACCELERATION, MAX_INPUT, SPEED, Input
-from quadmimic.control.geometric.knowledge import Knowledge
+from quadmimic.control.geometric.knowledge import Knowledge, lagged_speeds
 from quadmimic.control.geometric.schedule import LONGEST_PERIOD, gain
 from quadmimic.maths import (
     ZERO,
@@ -47,10 +49,7 @@ EXTRA_DRAG_RANGE = (-0.2, 1.0)  # 1/s
 MAX_TORQUE = 0.4  # of the authority
 GYRO_NOISE_MARGIN = 10.0  # rad/s²; without it, a sluggish drone's residual would be clipped to the sign of the noise
 
-STILL_SPEED, STILL_RATE = 0.12, 0.3  # m/s and rad/s, below which the drone may be on the ground or in a hand
-LIFT_SLACK = 0.3  # of the modelled thrust
-TORQUE_SLACK = 0.08  # rad; the estimate may move by the torque that this attitude error would ask for
-ANCHOR_CREEP = 1 / 60  # 1/s
+ANCHOR_RATE = 1.5  # 1/s, at which the anchors follow the estimates in free flight
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,8 @@ class EstimateGains:
     lift_observer: Number = gain(4, slowness=-0.4)
     force_observer: Number = gain(2)
     drag_observer: Number = gain(0.7)
-    tilt_observer: Number = gain(3, slowness=-0.4, rates=gain(1.5, slowness=-0.4))
-    yaw_observer: Number = gain(4, slowness=-0.4, yaw_weakness=-0.3, rates=gain(1.5, slowness=-0.4, yaw_weakness=-0.3))
+    tilt_observer: Number = gain(3, slowness=-0.4, rates=gain(0.7, slowness=-0.4))
+    yaw_observer: Number = gain(4, slowness=-0.4, yaw_weakness=-0.3, rates=gain(0.5, slowness=-0.4, yaw_weakness=-0.3))
     drag: Number = gain(0.04)  # 1/s, expected on top of the airframe's
     square_drag: Number = gain(0.04)  # 1/m, the same for drag that grows with the square of the speed
 
@@ -100,6 +99,12 @@ class EstimateMemory(NamedTuple):
     disturbances: Disturbances = Disturbances()
     anchors: tuple[Number, ...] = (0.0,) * 4  # the extra lift and the torque when the drone last moved
     position_age: PositionAge = PositionAge()
+    drag: Number = 0.0  # 1/s, in all
+
+    @property
+    def pushed(self) -> Vector:
+        """The acceleration that wind and drag were last found to give, in m/s² in the world."""
+        return subtract((*self.disturbances.force, 0.0), scale(self.velocity, self.drag))
 
     def commanded(self, speeds: Rotors) -> EstimateMemory:
         """With this step's commands, which are speeds over the level hover's."""
@@ -115,6 +120,15 @@ class Estimate(NamedTuple):
     force_residual: Vector  # m/s², world: the measured acceleration less the modelled one
     torque_residual: Vector  # rad/s², body, likewise
 
+    def ahead(self, path: PathDerivatives, velocity_change: Vector, delay: Number, free: Number) -> Estimate:
+        """With the errors from the path as they will be after the `delay`, over which the velocity gains so much.
+
+        Only the errors move on, so that a drone which keeps to its path is left alone. `free` is 0 while it is held.
+        """
+        change = scale(subtract(velocity_change, scale(path.acceleration, delay)), free)
+        slip = add(subtract(self.velocity, path.velocity), scale(change, 0.5))
+        return self._replace(position=add(self.position, scale(slip, delay)), velocity=add(self.velocity, change))
+
 
 def estimate(
     xp: Maths,
@@ -123,26 +137,25 @@ def estimate(
     memory: EstimateMemory,
     state: State,
     path: PathDerivatives,
-    stiffness: Vector,
+    ground: GroundMemory,
     dt: Number,
 ) -> tuple[Estimate, EstimateMemory]:
-    """`stiffness` is the attitude stage's, in rad/s² per rad of error."""
     allocator, up = knowledge.allocator, up_axis(state.quaternion)
     speeds, mean_speeds = rotor_speeds(xp, knowledge, gains, memory, dt)
-    now, mean = allocator.accelerations(speeds), allocator.accelerations(mean_speeds)
+    now, mean = (allocator.accelerations(each, knowledge.health) for each in (speeds, mean_speeds))
 
     position, velocity, innovation, rate = filter_position(xp, gains, memory, state, dt)
     age = position_age(xp, memory.position_age, innovation, rate, path, dt)
     found, drag, force_residual = observe_force(xp, knowledge, gains, memory, state, mean.thrust, dt)
     torque, torque_residual = observe_torque(xp, allocator.authority, gains, memory, state, mean.angular, dt)
-    found, anchors = limit_windup(xp, found._replace(torque=torque), memory.anchors, state, stiffness, dt)
+    found, anchors = limit_windup(xp, found._replace(torque=torque), memory.anchors, ground, dt)
 
     accelerations = Accelerations(now.thrust * (1.0 + found.extra_lift), add(now.angular, found.torque))
     speeds = tuple(speed - 1.0 for speed in speeds)
     return (
         Estimate(position, velocity, accelerations, found, drag, force_residual, torque_residual),
         EstimateMemory(
-            memory.commands, speeds, 1.0, position, state.velocity, state.body_rates, up, found, anchors, age
+            memory.commands, speeds, 1.0, position, state.velocity, state.body_rates, up, found, anchors, age, drag
         ),
     )
 
@@ -150,20 +163,11 @@ def estimate(
 def rotor_speeds(
     xp: Maths, knowledge: Knowledge, gains: EstimateGains, memory: EstimateMemory, dt: Number
 ) -> tuple[Rotors, Rotors]:
-    """Each rotor's speed now, and its mean since the last step, over the level hover's, by a first-order lag."""
-
-    def remaining(stated_lag: Number) -> tuple[Number, Number]:
-        lags = dt / (stated_lag * gains.stated_lag + gains.extra_lag)
-        return xp.exp(-lags), (1.0 - xp.exp(-lags)) / lags
-
-    rising, falling = remaining(knowledge.rising_lag), remaining(knowledge.falling_lag)
-    now: list[Number] = []
-    mean: list[Number] = []
-    for speed, command in zip(memory.speeds, memory.commands, strict=True):
-        gap = speed - command
-        for speeds, up, down in zip((now, mean), rising, falling, strict=True):
-            speeds.append(1.0 + command + gap * xp.where(gap > 0.0, down, up))
-    return tuple(now), tuple(mean)
+    """Each rotor's speed now, and its mean since the last step, over the level hover's and as if it were healthy."""
+    rising, falling = (
+        lag * gains.stated_lag + gains.extra_lag for lag in (knowledge.rising_lag, knowledge.falling_lag)
+    )
+    return lagged_speeds(xp, memory.speeds, memory.commands, rising, falling, dt)
 
 
 def filter_position(
@@ -255,19 +259,17 @@ def observe_torque(
 
 
 def limit_windup(
-    xp: Maths, found: Disturbances, anchors: tuple[Number, ...], state: State, stiffness: Vector, dt: Number
+    xp: Maths, found: Disturbances, anchors: tuple[Number, ...], ground: GroundMemory, dt: Number
 ) -> tuple[Disturbances, tuple[Number, ...]]:
-    """The disturbances, with the lift and torque kept near their anchors while the drone is still; and new anchors.
+    """The disturbances, and new anchors: the lift and the torque that were last found in free flight.
 
-    On the ground or in a hand no command causes any motion, so the observers would wind up.
+    On the ground or in a hand no command causes any motion, so the observers would wind up. There they rest.
     """
-    velocity, rates, estimates = state.velocity, state.body_rates, (found.extra_lift, *found.torque)
-    is_moving = dot(velocity, velocity) * STILL_SPEED**-2 + dot(rates, rates) * STILL_RATE**-2 > 1.0
-    following = xp.where(is_moving, 1.0, ANCHOR_CREEP * _learning_period(xp, dt))
-    anchors = tuple(anchor + (each - anchor) * following for each, anchor in zip(estimates, anchors, strict=True))
-    bounds = zip(estimates, anchors, (LIFT_SLACK, *scale(stiffness, TORQUE_SLACK)), strict=True)
-    lift, roll, pitch, yaw = (xp.clip(each, anchor - slack, anchor + slack) for each, anchor, slack in bounds)
-    return found._replace(extra_lift=lift, torque=(roll, pitch, yaw)), anchors
+    following = xp.where(ground.unanswered > 0.0, 0.0, ANCHOR_RATE * _learning_period(xp, dt))
+    estimates = low_pass((found.extra_lift, *found.torque), anchors, ground.contact)
+    force = low_pass(found.force, (0.0, 0.0), ground.contact)
+    found = found._replace(extra_lift=estimates[0], torque=estimates[1:], force=force)
+    return found, low_pass(anchors, estimates, following)
 
 
 def _learning_period(xp: Maths, dt: Number) -> Number:

@@ -14,7 +14,8 @@ from quadmimic.control.geometric.attitude import AttitudeGains
 from quadmimic.control.geometric.estimate import EstimateGains
 from quadmimic.control.geometric.position import PositionGains
 from quadmimic.control.geometric.schedule import Descriptors
-from quadmimic.maths import Maths, Number, weighted_sum
+from quadmimic.maths import Maths
+from quadmimic.maths.rows import Rows
 from quadmimic.physics.state import LEVELS
 
 SHIPPED_SCHEDULES = Path(__file__).parent / "schedules"
@@ -45,9 +46,10 @@ def schedule_from(stored: np.ndarray, names: Sequence[str], columns: Sequence[st
     return schedule
 
 
-def scheduled(table: Sequence[Sequence[Number]], xp: Maths, descriptors: Descriptors) -> Gains:
-    """`table` is one level of a schedule. Tracing folds this to constants, as far as the descriptors are constant."""
-    return Gains(*(xp.exp(row[0] + weighted_sum(row[1:], descriptors)) for row in table))
+def scheduled(table: Rows, xp: Maths, descriptors: Descriptors) -> Gains:
+    """`table` is [COLUMNS, GAIN_NAMES] in single precision: one level of a schedule, transposed."""
+    rows = xp.rows
+    return Gains(*rows.unstack(rows.exp(rows.matmul(rows.stack((1.0, *descriptors)), table))))
 
 
 def load_schedule(source: str | Path) -> np.ndarray:
@@ -64,14 +66,14 @@ def load_schedule(source: str | Path) -> np.ndarray:
                 raise unknown("gain", name, GAIN_NAMES)
             if not _is_a_gain(row):
                 raise QuadmimicError(
-                    f"In {path}, {name} under [{level}] must be a positive value and {len(COLUMNS) - 1} slopes."
+                    f"In {path}, {name} under [{level}] must be a positive value and up to {len(COLUMNS) - 1} slopes."
                 )
-            schedule[list(LEVELS).index(level), GAIN_NAMES.index(name)] = (np.log(row[0]), *row[1:])
+            schedule[list(LEVELS).index(level), GAIN_NAMES.index(name)] = (np.log(row[0]), *Descriptors(*row[1:]))
     return schedule
 
 
 def _is_a_gain(row: object) -> bool:
-    if not (isinstance(row, list) and len(row) == len(COLUMNS)):
+    if not (isinstance(row, list) and 1 <= len(row) <= len(COLUMNS)):
         return False
     return all(type(each) in (int, float) and abs(each) < MAX_MAGNITUDE for each in row) and row[0] > 0
 

@@ -14,24 +14,32 @@ from quadmimic.control.geometric.estimate import Estimate
 from quadmimic.control.geometric.inputs import ACCELERATION, Input
 from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.control.geometric.schedule import gain
-from quadmimic.maths import Maths, Number, Vector, add, length, limit_length, multiply, scale, subtract
+from quadmimic.maths import Maths, Number, Vector, add, dot, length, limit_length, multiply, scale, subtract
+from quadmimic.paths.limits import Limits
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.rotations import Frame, to_body
 
 LEAST_LIFT = 0.2 * GRAVITY  # m/s² upwards, so that the drone never turns over to descend
 LEAST_SIDE_FORCE = 0.4 * GRAVITY  # m/s² that it may steer with, even when climbing takes all the thrust
 MAX_TILT = math.radians(63)
+DELAY_LEAD = 1.0
+TAKE_OFF_DRIFT, TAKE_OFF_CLIMB = 0.1, 0.7  # m/s, sideways and upwards
+WIND_MARGIN = 0.7  # m/s² that is left for steering in a wind that takes all the tilt allowed
 MAX_VELOCITY_ERROR = 5.0  # m/s
 
 
 @dataclass(frozen=True)
 class PositionGains:
-    approach: Number = gain(2.4, slowness=-0.6, tilt_weakness=-0.2)  # 1/s: wanted speed per metre of horizontal error
+    approach: Number = gain(
+        2.4, slowness=-0.6, delay=-0.4, tilt_weakness=-0.2
+    )  # 1/s: wanted speed per metre of horizontal error
     climb: Number = gain(3, slowness=-0.5)  # 1/s: the same for height
     braking: Number = gain(2, tilt_weakness=-0.3, lift_weakness=-0.3)  # m/s; see `braking_factor`
     cruise: Number = gain(3)  # m/s, the speed at which a far target is approached
-    velocity: Number = gain(6, slowness=-0.6, tilt_weakness=-0.2)  # 1/s: acceleration per m/s of horizontal error
-    vertical_velocity: Number = gain(8, slowness=-0.6)  # 1/s
+    velocity: Number = gain(
+        6, slowness=-0.6, delay=-0.4, tilt_weakness=-0.2
+    )  # 1/s: acceleration per m/s of horizontal error
+    vertical_velocity: Number = gain(8, slowness=-0.6, delay=-0.4)  # 1/s
     push: Number = gain(9, tilt_weakness=-0.2)  # m/s², the most horizontal acceleration that feedback asks for
     jerk_lead: Number = gain(0.01, slowness=1)  # s by which the path's acceleration is asked for early
     thrust_lead: Number = gain(0.04, slowness=1)  # s by which the thrust is asked for earlier still
@@ -55,20 +63,41 @@ def control_position(
     axes: Frame,
     target: Vector,
     path: PathDerivatives,
+    limits: Limits,
+    leaving: Number,
 ) -> ForceDemand:
     """`target` is the wanted position (m), and `axes` are the body's. Both are in the world, as `path` is."""
-    approach = multiply(subtract(target, estimate.position), (gains.approach, gains.approach, gains.climb))
-    approach = scale(approach, braking_factor(xp, length(xp, approach), gains.braking, gains.cruise))
+    x, y, z = multiply(subtract(target, estimate.position), (gains.approach, gains.approach, gains.climb))
+    # Height has a factor of its own, or a far target would leave the height with almost no feedback.
+    level, vertical = (
+        braking_factor(xp, each, gains.braking, gains.cruise) for each in (length(xp, (x, y, 0.0)), abs(z))
+    )
+    approach = (x * level, y * level, z * vertical)
+    # Near the ground a tilted drone would catch a foot, so it goes straight up, and not too fast.
+    level = 1.0 / xp.maximum(1.0, leaving * length(xp, (approach[0], approach[1], 0.0)) * (1 / TAKE_OFF_DRIFT))
+    vertical = 1.0 / xp.maximum(1.0, leaving * approach[2] * (1 / TAKE_OFF_CLIMB))
+    approach = multiply(approach, (level, level, vertical))
+    if limits.speed:
+        approach = subtract(limit_length(xp, add(approach, path.velocity), limits.speed), path.velocity)
     velocity_error = limit_length(xp, subtract(path.velocity, estimate.velocity), MAX_VELOCITY_ERROR)
     x, y, z = add(approach, velocity_error)
     x, y, _ = limit_length(xp, (x * gains.velocity, y * gains.velocity, 0.0), gains.push)
-    feedback = (x, y, z * gains.vertical_velocity)
-
-    force = add(feedback, add(path.acceleration, scale(estimate.velocity, estimate.drag)))
-    force = subtract(force, (*estimate.disturbances.force, -GRAVITY))
+    z = z * gains.vertical_velocity
+    x, y, _ = subtract((x, y, 0.0), (*estimate.disturbances.force, 0.0))
+    # While feedback takes thrust away, to descend or to end a climb, the same side force would need far more tilt.
+    upright = xp.clip(1.0 + z * (1 / GRAVITY), LEAST_LIFT / GRAVITY, 1.0)
+    force = add(
+        (x * upright, y * upright, z + GRAVITY), add(path.acceleration, scale(estimate.velocity, estimate.drag))
+    )
     jerk = add(path.jerk, scale(path.acceleration, estimate.drag))
     lift = 1.0 + estimate.disturbances.extra_lift
-    force = limit_force(xp, add(force, scale(jerk, gains.jerk_lead)), knowledge.allocator.lift * GRAVITY * lift)
+    force = add(force, scale(jerk, gains.jerk_lead + DELAY_LEAD * knowledge.delay))
+    force = limit_force(xp, force, knowledge.allocator.lift * GRAVITY * lift)
+    if limits.tilt:
+        allowed = side_force(
+            xp, math.tan(limits.tilt) * force[2], (*estimate.disturbances.force, 0.0), estimate.velocity
+        )
+        force = (*limit_length(xp, (force[0], force[1], 0.0), allowed)[:2], force[2])
 
     force, jerk = to_body(axes, force), to_body(axes, jerk)
     thrust_error = force[2] - estimate.accelerations.thrust
@@ -84,6 +113,13 @@ def braking_factor(xp: Maths, speed: Number, braking: Number, cruise: Number = N
     """
     growth = 1.0 + speed * (1.0 / braking)
     return 1.0 / xp.sqrt(growth if cruise is None else growth + (speed * (1.0 / cruise)) ** 2)
+
+
+def side_force(xp: Maths, allowed: Number, pushed: Vector, velocity: Vector) -> Number:
+    """The level force to allow, in m/s²: more than the limit only for a wind, and not for the drag of its own speed."""
+    wind = (pushed[0], pushed[1], 0.0)
+    calm = 1.0 / (1.0 + dot(velocity, velocity))
+    return xp.maximum(allowed, (length(xp, wind) + WIND_MARGIN) * calm)
 
 
 def limit_force(xp: Maths, force: Vector, max_thrust: Number) -> Vector:

@@ -15,6 +15,8 @@ SHORTEST_PERIOD, LONGEST_PERIOD = 0.008, 0.04  # s; the gains are tuned between 
 TYPICAL_RESPONSE, TYPICAL_PERIOD = 0.05, 0.02  # s
 WEAK_TILT, WEAK_YAW = 100.0, 20.0  # rad/s² of authority, below which an axis counts as weak
 LEAST_SPARE_LIFT = 0.25  # of the weight
+LONG_DELAY, NOISY_GYRO = 0.04, 0.1  # s and rad/s
+LOOP_RANGE = 2.5  # of the logarithm of an autopilot's gain
 
 
 class Descriptors(NamedTuple):
@@ -26,6 +28,11 @@ class Descriptors(NamedTuple):
     yaw_weakness: Number = 0.0
     lift_weakness: Number = 0.0
     lag_asymmetry: Number = 0.0  # the falling lag over the rising one
+    delay: Number = 0.0
+    doubt: Number = 0.0  # in the response to a command
+    gyro_noise: Number = 0.0
+    tilt_loop: Number = 0.0  # an autopilot's gain, over the one expected
+    yaw_loop: Number = 0.0
 
 
 def describe(xp: Maths, knowledge: Knowledge, dt: Number) -> Descriptors:
@@ -38,6 +45,11 @@ def describe(xp: Maths, knowledge: Knowledge, dt: Number) -> Descriptors:
         yaw_weakness=xp.log(1.0 + WEAK_YAW / yaw) / 2,
         lift_weakness=xp.log(1.0 + 1.0 / xp.maximum(knowledge.allocator.lift - 1.0, LEAST_SPARE_LIFT)),
         lag_asymmetry=xp.log((falling + UNSTATED_LAG) / (rising + UNSTATED_LAG)),
+        delay=xp.log(1.0 + knowledge.delay * (1 / LONG_DELAY)),
+        doubt=xp.log(1.0 + knowledge.doubt),
+        gyro_noise=xp.log(1.0 + knowledge.gyro_noise * (1 / NOISY_GYRO)),
+        tilt_loop=xp.clip(knowledge.loop_gains[0], -LOOP_RANGE, LOOP_RANGE) / 2,
+        yaw_loop=xp.clip(knowledge.loop_gains[1], -LOOP_RANGE, LOOP_RANGE) / 2,
     )
 
 

@@ -14,6 +14,7 @@ from quadmimic.control.interface import Controller, checked_output, load_airfram
 from quadmimic.control.law import Accelerated, AtRate, Law
 from quadmimic.control.neural.model import Design, DirectDesign, Model, load_model
 from quadmimic.control.neural.policy import DirectPolicy
+from quadmimic.paths.limits import Limits
 from quadmimic.physics.airframe import GRAVITY, Airframe, AnyAirframe, is_airframe
 
 
@@ -33,6 +34,7 @@ class NNControl(Controller):
         output: str = "rpm",
         drone_model: Any = None,
         conventions: Conventions | None = None,
+        limits: Limits | None = None,
         allow_failed: bool = False,
     ) -> None:
         if isinstance(model, Enum):  # upstream's constructors take their `DroneModel` first
@@ -55,16 +57,23 @@ class NNControl(Controller):
         self.rate = None if design.any_airframe else design.rate
         law: Law
         if isinstance(design, DirectDesign):
+            if limits not in (None, Limits()):
+                raise QuadmimicError(
+                    "This model gives rotor speeds by itself, and cannot keep to limits. "
+                    "Use `universal`, or mount it on the geometric law with `quadmimic finetune`."
+                )
             law, self.longest_period = DirectPolicy(design, self.model.layers), 1 / design.rate
             runner: Law = AtRate(Accelerated(law) if design.streaming else law, design.rate)
         else:
             corrector = Corrector(self.model.layers, design.input_names)
-            law = Geometric.for_airframe(flown, design.schedule, output, corrector)
-            runner, self.longest_period = at_any_rate(law, flown), LONGEST_PERIOD
+            law = Geometric.for_airframe(flown, design.schedule, output, corrector, limits)
+            runner, self.longest_period = at_any_rate(law), LONGEST_PERIOD
         super().__init__(law, runner, flown, conventions, output, g)
 
-    def for_airframe(self, airframe: AnyAirframe) -> NNControl | None:
-        return NNControl(self.model, airframe=airframe, output=self.output) if self.model.design.any_airframe else None
+    def for_airframe(self, airframe: AnyAirframe, limits: Limits | None = None) -> NNControl | None:
+        if not self.model.design.any_airframe:
+            return None
+        return NNControl(self.model, airframe=airframe, output=self.output, limits=limits or self.limits)
 
 
 def _airframe_for(design: Design, source: Any) -> AnyAirframe:

@@ -1,0 +1,1 @@
+"""Stage 1, adaptation: learning the drone in flight. The airframe's file only sets the prior."""

@@ -1,0 +1,55 @@
+"""What was learnt while the drone was surely in the air, which the filters go back to when something holds it.
+
+On the ground they would learn that no command does anything.
+"""
+
+from typing import NamedTuple
+
+from quadmimic.control.geometric.adaptation.filters import low_pass
+from quadmimic.control.geometric.adaptation.rotation import Response, RotationMemory, with_prior
+from quadmimic.control.geometric.adaptation.thrust import ThrustMemory
+from quadmimic.control.geometric.ground import GroundMemory
+from quadmimic.maths import Maths, Number, choose
+
+AIRBORNE = 0.15  # m from the height at which it was last held, past which the drone is surely flying
+ANCHOR_RATE = 1.5  # 1/s, at which the anchor then follows the estimates
+# A touchdown looks like a sudden gain in thrust, so only this much of a gap in the gain's logarithm is followed.
+FIRST_GAP, LATER_GAP = 2.4, 0.4
+HELD_THRUST_SPAN = 1.5  # of the prior's deviations, by which the thrust gain may fall while the drone fails to rise
+
+
+class Anchor(NamedTuple):
+    log_thrust: Number = 0.0
+    response: Response = Response()
+    experience: Number = 0.0  # from 0 to 1, as the anchor has followed the estimates
+    height: Number = 0.0  # m, at which the drone started or was last held
+
+    def followed(
+        self, xp: Maths, log_thrust: Number, response: Response, height: Number, held: Number, clear: Number, dt: Number
+    ) -> Anchor:
+        """`held` is 1 at the start and on the ground, and `clear` is 0 just after a bump."""
+        last_held = xp.where(held > 0.5, height, self.height)
+        share = xp.where(abs(height - last_held) > AIRBORNE, ANCHOR_RATE * dt, 0.0) * clear
+        gap = FIRST_GAP + (LATER_GAP - FIRST_GAP) * self.experience
+        return Anchor(
+            self.log_thrust + xp.clip(log_thrust - self.log_thrust, -gap, gap) * share,
+            Response(*low_pass(self.response, response, share)),
+            self.experience + (1.0 - self.experience) * share,
+            last_held,
+        )
+
+    def holding_thrust(self, xp: Maths, thrust: ThrustMemory, ground: GroundMemory, prior: Number) -> ThrustMemory:
+        """A drone that fails to rise may lower its gain, and so raise its thrust. `prior` is a variance."""
+        lowest = xp.minimum(self.log_thrust, 0.0) - HELD_THRUST_SPAN * prior**0.5
+        held = xp.clip(thrust.log_gain, xp.where(ground.settling > 0.5, self.log_thrust, lowest), self.log_thrust)
+        return thrust._replace(log_gain=xp.where(ground.contact > 0.5, held, thrust.log_gain))
+
+    def holding_rotation(
+        self, xp: Maths, rotation: RotationMemory, ground: GroundMemory, prior: Response
+    ) -> RotationMemory:
+        afresh, is_held = with_prior(RotationMemory(), prior, 1.0), ground.contact > 0.5
+        return rotation._replace(
+            response=Response(*choose(xp, is_held, self.response, rotation.response)),
+            covariance=choose(xp, is_held, afresh.covariance, rotation.covariance),
+            yaw_variance=xp.where(is_held, afresh.yaw_variance, rotation.yaw_variance),
+        )

@@ -1,0 +1,75 @@
+"""From the airframe's file to the estimator's prior, and from its estimates to what the later stages go by."""
+
+from quadmimic.control.geometric.adaptation.rotation import Response, RotationMemory
+from quadmimic.control.geometric.knowledge import Knowledge
+from quadmimic.maths import Maths, Number
+from quadmimic.maths.tracing import map_leaves
+from quadmimic.physics.airframe import Prior
+
+# How far any drone may be from a full file, as standard deviations. The airframe's own prior adds to them.
+THRUST_DOUBT, TILT_DOUBT, YAW_DOUBT = 0.15, 0.25, 0.4  # of the natural logarithms of the gains
+RATE_LOOP_DOUBT = 0.6  # likewise, of an autopilot's gain
+LAG_DOUBT, DELAY_DOUBT = 0.03, 0.015  # s
+
+SHORTEST_LAG = 0.015  # s, added to a lag before it is scaled, so that a lag of zero can grow
+LAG_SCALE = 0.027  # s, added to the stated lag to turn `LAG_DOUBT` into a share of it
+LONGEST_LAG, LONGEST_DELAY = 0.4, 0.1  # s
+GAIN_RANGE, PRIOR_SPAN = 1.6, 2.0  # a gain's logarithm stays within the first, plus so many of the prior's deviations
+CAUTION, USUAL_DOUBT = 1.0, 0.25  # a gain is taken so many deviations high, less the usual one, to ask for too little
+
+
+def prior_variances(stated: Knowledge, output: str, share: Number = 1.0) -> tuple[Number, Response]:
+    """Of the thrust gain's logarithm and of the response, with this `share` of the airframe's own prior."""
+    prior, loop = Prior(*(share * each for each in stated.prior)), RATE_LOOP_DOUBT**2 if output == "rates" else 0.0
+    tilt, yaw = TILT_DOUBT**2 + prior.tilt**2 + loop, YAW_DOUBT**2 + prior.yaw**2 + loop
+    lag = (LAG_DOUBT / (stated.rising_lag + LAG_SCALE)) ** 2 + prior.lag**2
+    return THRUST_DOUBT**2 + prior.thrust**2, Response(tilt, tilt, lag, DELAY_DOUBT**2, yaw)
+
+
+def within_range(xp: Maths, log_gain: Number, prior: Number) -> Number:
+    span = GAIN_RANGE + PRIOR_SPAN * prior
+    return xp.clip(log_gain, -span, span)
+
+
+def plausible(xp: Maths, stated: Knowledge, response: Response) -> Response:
+    prior, lag = stated.prior, stated.mean_lag + SHORTEST_LAG
+    return Response(
+        within_range(xp, response.roll, prior.tilt),
+        within_range(xp, response.pitch, prior.tilt),
+        xp.clip(response.lag, xp.log(SHORTEST_LAG / lag), xp.log(LONGEST_LAG / lag)),
+        xp.clip(response.delay, 0.0, LONGEST_DELAY),
+        within_range(xp, response.yaw, prior.yaw),
+    )
+
+
+def lags(xp: Maths, stated: Knowledge, response: Response) -> tuple[Number, Number]:
+    """The rising and the falling lag, in s."""
+    factor = xp.exp(response.lag)
+    rising, falling = ((lag + SHORTEST_LAG) * factor - SHORTEST_LAG for lag in (stated.rising_lag, stated.falling_lag))
+    return xp.maximum(rising, 0.0), xp.clip(falling, 0.0, LONGEST_LAG)
+
+
+def knowledge(xp: Maths, stated: Knowledge, output: str, log_thrust: Number, rotation: RotationMemory) -> Knowledge:
+    """The drone as learnt, with each gain that is still in doubt taken high."""
+    response, doubt = map_leaves(xp.stop_gradient, (rotation.response, rotation.doubt))
+
+    def cautious(mean: Number, variance: Number, prior: Number) -> Number:
+        return mean + CAUTION * xp.clip(xp.sqrt(xp.maximum(variance, 0.0)) - USUAL_DOUBT, 0.0, prior)
+
+    roll, pitch = (
+        cautious(response.roll, doubt.roll, stated.prior.tilt),
+        cautious(response.pitch, doubt.pitch, stated.prior.tilt),
+    )
+    yaw, thrust = cautious(response.yaw, doubt.yaw, stated.prior.yaw), xp.exp(log_thrust)
+    # Beneath an autopilot those are the gains of its rate loop, which only the schedule takes into account.
+    torque = (xp.exp(roll), xp.exp(pitch), xp.exp(yaw)) if output == "rpm" else (1.0, 1.0, 1.0)
+    rising, falling = lags(xp, stated, response)
+    return stated._replace(
+        allocator=stated.allocator.scaled(xp, thrust, torque),
+        rising_lag=rising,
+        falling_lag=falling,
+        delay=response.delay,
+        doubt=xp.sqrt(xp.maximum(doubt.roll + doubt.lag + doubt.delay * (1 / DELAY_DOUBT**2), 0.0)),
+        loop_gains=(0.0, 0.0) if output == "rpm" else ((roll + pitch) / 2, yaw),
+        speed_scale=1.0 / xp.sqrt(thrust),
+    )
