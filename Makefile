@@ -7,8 +7,12 @@ READY := .venv/ready
 MODEL ?= architectures/best.h5
 MODELS ?= $(wildcard $(patsubst %,architectures/%.h5,finetuned best ann ann_feedback lstm lstmcnn clstm))
 SEEDED := $(if $(SEED),--seed $(SEED))
+CONTROL := pipeline/quadmimic/control
+POLICIES := $(addprefix shipped-,rate takeoff motor-failure)
+# Each comes after the file that it starts from.
+SHIPPED := $(addprefix shipped-,universal robust geometric geometric-agile imitation agile dslpid-agile dslpid-robust) $(POLICIES)
 
-.PHONY: all setup lock dataset tune evaluate finetune demo test lint bench help
+.PHONY: all setup lock dataset tune evaluate finetune demo shipped $(SHIPPED) test lint bench help
 .NOTPARALLEL:
 
 all: dataset tune finetune  ## dataset, tune, finetune and evaluate (the default); takes RECIPE=smoke and SEED=1
@@ -51,6 +55,35 @@ finetune: $(READY)  ## improve MODEL past the PID and write architectures/finetu
 
 demo: $(READY)  ## score the shipped models on steps, a path and unknown drones, with no training
 	$(QUADMIMIC) evaluate universal agile imitation --scenario step lemniscate envelope margins --out results/demo
+
+shipped: $(SHIPPED)  ## train the package's models, gains and policies again; shipped-NAME trains one
+
+shipped-universal: $(READY)
+	$(QUADMIMIC) finetune geometric_untuned --recipe universal --out $(CONTROL)/neural/models/universal.h5
+
+shipped-robust: $(READY)
+	$(QUADMIMIC) finetune universal --airframe cf2x --recipe robust --out $(CONTROL)/neural/models/robust.h5
+
+shipped-geometric: $(READY)
+	$(QUADMIMIC) finetune geometric_untuned --recipe fleet --out $(CONTROL)/geometric/schedules/robust.toml
+
+shipped-geometric-agile: $(READY)
+	$(QUADMIMIC) finetune geometric --recipe agile --out $(CONTROL)/geometric/schedules/agile.toml
+
+# This reads no recipe, and works in build/, so that your own recipes and models play no part.
+shipped-imitation: $(READY)
+	$(QUADMIMIC) dataset --out build/imitation/flights.h5
+	$(QUADMIMIC) tune --dataset build/imitation/flights.h5 --family lstmcnn --out build/imitation
+	cp build/imitation/lstmcnn.h5 $(CONTROL)/neural/models/imitation.h5
+
+shipped-agile: $(READY)
+	$(QUADMIMIC) finetune imitation --recipe agile --out $(CONTROL)/neural/models/agile.h5
+
+shipped-dslpid-agile shipped-dslpid-robust: shipped-dslpid-%: $(READY)
+	$(QUADMIMIC) finetune dslpid_retuned --recipe $* --out $(CONTROL)/pid/gains/$*.toml
+
+$(POLICIES): shipped-%: $(READY)
+	$(QUADMIMIC) rl train $* --out pipeline/quadmimic/rl/policies
 
 test: $(READY)  ## run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
