@@ -243,7 +243,7 @@ class Function:
                 else:
                     self._copy(part.size, partial(self._unit, self._names[part]), partial(self._unit, target))
         elif operation in ("matmul", "matmul_transposed"):
-            self._multiply(row, size, *operands, transposed=operation != "matmul")
+            self._multiply(row, size, operands[0], operands[1], transposed=operation != "matmul")
         else:
             self._loop(size, lambda i: self._store(self._number(symbol, i), self._unit(row, i)))
         return row

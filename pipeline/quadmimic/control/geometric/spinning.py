@@ -62,7 +62,8 @@ def control_spin(
 
     # In the steady spin the opposite rotor gives some thrust, and the body cones about the axis.
     nutation = r * (knowledge.gyroscopic[1] - knowledge.gyroscopic[0]) / 2
-    push = scale((*(weighted_sum(row, dead) for row in allocator.effects[1:3]), 0.0), OPPOSITE_LOAD)
+    roll, pitch = (weighted_sum(row, dead) for row in allocator.effects[1:3])
+    push = scale((roll, pitch, 0.0), OPPOSITE_LOAD)
     coning = Complex(*limit_length(xp, scale(push, 1.0 / xp.maximum(nutation * r, 1.0)), MAX_CONING)[:2])
     steady_rates = coning.times(Complex(0.0, -r))
     steady = steady_rates.times(Complex(0.0, -nutation))

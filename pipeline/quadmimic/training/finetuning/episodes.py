@@ -103,7 +103,7 @@ class Episodes:
         lowest = np.minimum(state.position[2], goals[:, 2].min(axis=0))
         weights = loss_weights(settings.weighting, flight, self._start_distance, lowest, tumbling, frozen)
         timed = time_weights(settings.weighting, task, since_step)
-        moments = Moment(
+        moments = (  # in the order of a `Moment`'s fields, each [steps, lines, drones]
             conditions.strengths(aircraft, flight.conditions, since_start),
             tasks.given_references(draw.rng, task, goals, since_step, aircraft.period),
             conditions.sensor_errors(draw.rng, flight.conditions, since_start),
@@ -115,8 +115,8 @@ class Episodes:
         return Segment(
             pack(Batch(aircraft, weights, restart), draw.count),
             np.ascontiguousarray(np.concatenate(moments, axis=1, dtype=np.float32)),
-            np.float32(goals[:, :SCORED_COLUMNS]),
-            np.float32(timed),
+            goals[:, :SCORED_COLUMNS].astype(np.float32, order="C"),
+            timed.astype(np.float32),
             int(draw.rng.integers(2**31)),
         )
 

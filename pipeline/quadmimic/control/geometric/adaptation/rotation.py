@@ -60,7 +60,8 @@ class RotationMemory(NamedTuple):
     @property
     def doubt(self) -> Response:
         """The variance of each parameter."""
-        return Response(*(self.covariance[PAIRS.index((i, i))] for i in range(TILT_PARAMETERS)), self.yaw_variance)
+        diagonal = [self.covariance[PAIRS.index((i, i))] for i in range(TILT_PARAMETERS)]
+        return Response._make([*diagonal, self.yaw_variance])
 
 
 class GyroNoise(NamedTuple):
@@ -148,9 +149,9 @@ def filter_rates(
     misses, weight = tuple(map(xp.stop_gradient, innovation)), learning * fresh
     tilt_changes, covariance = _learn_tilt(xp, memory.covariance, regressors, misses, tilt.innovation_variance, weight)
     yaw_change, yaw_variance = _learn_yaw(
-        xp, memory.yaw_variance, *regressors[2], misses[2], yaw.innovation_variance, weight
+        xp, memory.yaw_variance, regressors[2][0], misses[2], yaw.innovation_variance, weight
     )
-    changes = Response(*tilt_changes, yaw_change)
+    changes = Response._make([*tilt_changes, yaw_change])
 
     by_axis = ((changes.roll, changes.lag, changes.delay), (changes.pitch, changes.lag, changes.delay), (changes.yaw,))
     rates, bias = [], []
