@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from quadmimic.cli.options import add_out, add_output, check_folder, command
+from quadmimic.cli.options import add_limits, add_out, add_output, check_folder, command, limits_of
 
 
 def add_commands(commands: Any) -> None:
@@ -17,6 +17,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--airframe", help="the drone that universal flies; an identified Crazyflie also gets the glue")
     parser.add_argument("--rate", type=int, help="steps a second (default: the model's own, or 100 for universal)")
     add_output(parser)
+    add_limits(parser)
     parser.add_argument(
         "--full-target", action="store_true", help="ONNX and LiteRT: the target also has acceleration and jerk"
     )
@@ -29,4 +30,4 @@ def export(options: Namespace) -> None:
 
     check_folder(options.out)
     chosen = {name: getattr(options, name) for name in ("hover_pwm", "airframe", "rate", "output", "full_target")}
-    print(*export(options.model, options.format, options.out, **chosen), sep="\n")
+    print(*export(options.model, options.format, options.out, limits=limits_of(options), **chosen), sep="\n")

@@ -1,8 +1,6 @@
 """The `fly` command."""
 
-import math
-from argparse import ArgumentTypeError, Namespace
-from collections.abc import Callable
+from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +8,10 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.files import CSV, check_output, check_outputs, write_outputs
 from quadmimic.cli import connecting
 from quadmimic.cli.judging import CONTROLLER
-from quadmimic.cli.options import FAILURE, add_drone, add_output, command
+from quadmimic.cli.options import FAILURE, add_drone, add_limits, add_output, command, limits_of
 from quadmimic.evaluation.palette import FIGURE_SUFFIXES
 from quadmimic.paths import NAMES
-from quadmimic.paths.limits import FASTEST_BODY_RATE, RIGHT_ANGLE, Limits
 from quadmimic.paths.timed_path import Routing
-from quadmimic.physics.rotations import DEGREE
 
 
 def add_commands(commands: Any) -> None:
@@ -25,12 +21,7 @@ def add_commands(commands: Any) -> None:
         "path", nargs="?", default="lemniscate",
         help=f"a CSV, a TUM file, a .plan or .waypoints mission, or {', '.join(NAMES)} (default: %(default)s)",
     )  # fmt: skip
-    for name, unit, ceiling, factor, meaning in (
-        ("speed", "m/s", math.inf, 1.0, "the greatest speed, and that of waypoints with no times (default: 0.5 there)"),
-        ("tilt", "degrees", RIGHT_ANGLE, DEGREE, "the greatest tilt (default: 30 on waypoints and missions)"),
-        ("body-rate", "degrees/s", FASTEST_BODY_RATE, DEGREE, "the greatest rate of turn"),
-    ):
-        parser.add_argument(f"--max-{name}", type=_limit(unit, ceiling, factor), metavar=unit.upper(), help=meaning)
+    add_limits(parser, ", and that of waypoints with no times (default: 0.5 there)", " (default: 30 on waypoints)")
     parser.add_argument("--takeoff", action="store_true", help="start on the ground, under the path's first point")
     parser.add_argument("--land", action="store_true", help="end on the ground, under its last point")
     parser.add_argument("--seconds", type=float, help="how long to fly (default: 10, or the whole file)")
@@ -45,20 +36,6 @@ def add_commands(commands: Any) -> None:
     connecting.add_options(parser)
 
 
-def _limit(unit: str, ceiling: float, factor: float = 1.0) -> Callable[[str], float]:
-    """A parser of a limit in `unit`, which `factor` turns into SI. `ceiling` is in SI."""
-
-    def number(text: str) -> float:
-        if not 0 < (value := float(text) * factor) < ceiling:
-            below = f" and below {ceiling / factor:g}" if math.isfinite(ceiling) else ""
-            raise ArgumentTypeError(f"give it in {unit}, above 0{below}, not {text}")
-        if factor == DEGREE and value < DEGREE:
-            raise ArgumentTypeError(f"{text} looks like radians. Give it in {unit}: {float(text) / DEGREE:.0f}")
-        return value
-
-    return number
-
-
 def fly(options: Namespace) -> int:
     """Fly a controller along a signal, waypoints, a trajectory or a mission. A crash exits with status 1."""
     connecting.check_options(options)
@@ -68,7 +45,7 @@ def fly(options: Namespace) -> int:
     inputs = [options.model, options.path, options.airframe]
     outputs = [check_output(path, inputs, suffixes) for path, suffixes in kinds if path is not None]
     check_outputs(outputs)
-    routing = Routing(Limits(options.max_speed, options.max_tilt, options.max_body_rate), options.takeoff, options.land)
+    routing = Routing(limits_of(options), options.takeoff, options.land)
     if options.connect is not None:
         return connecting.fly(options, routing)
     from quadmimic.evaluation import flight_files, viewing

@@ -1,7 +1,9 @@
 """What several commands share."""
 
 import argparse
+import math
 import sys
+from argparse import ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,9 @@ from quadmimic.base.errors import QuadmimicError
 from quadmimic.base.recipes import NAMED_RECIPES, shipped_names
 from quadmimic.control.catalogue import DEFAULT_RATE
 from quadmimic.evaluation.scenarios import SCENARIOS
+from quadmimic.paths.limits import FASTEST_BODY_RATE, RIGHT_ANGLE, Limits
 from quadmimic.physics.airframe import airframe_names
+from quadmimic.physics.rotations import DEGREE
 
 DATASET = Path("dataset/flights.h5")
 MODELS = Path("architectures")
@@ -64,3 +68,31 @@ def add_output(parser: argparse.ArgumentParser) -> None:
         "--output", default="rpm", type=str.lower, choices=("rpm", "rates"),
         help="the command: rotor speeds, or thrust and body rates for an autopilot (default: rpm)",
     )  # fmt: skip
+
+
+def add_limits(parser: argparse.ArgumentParser, of_speed: str = "", of_tilt: str = "") -> None:
+    """`of_speed` and `of_tilt` continue the help of those two."""
+    for name, unit, ceiling, factor, meaning in (
+        ("speed", "m/s", math.inf, 1.0, f"the greatest speed{of_speed}"),
+        ("tilt", "degrees", RIGHT_ANGLE, DEGREE, f"the greatest tilt{of_tilt}"),
+        ("body-rate", "degrees/s", FASTEST_BODY_RATE, DEGREE, "the greatest rate of turn"),
+    ):
+        parser.add_argument(f"--max-{name}", type=_limit(unit, ceiling, factor), metavar=unit.upper(), help=meaning)
+
+
+def limits_of(options: argparse.Namespace) -> Limits:
+    return Limits(options.max_speed, options.max_tilt, options.max_body_rate)
+
+
+def _limit(unit: str, ceiling: float, factor: float = 1.0) -> Callable[[str], float]:
+    """A parser of a limit in `unit`, which `factor` turns into SI. `ceiling` is in SI."""
+
+    def number(text: str) -> float:
+        if not 0 < (value := float(text) * factor) < ceiling:
+            below = f" and below {ceiling / factor:g}" if math.isfinite(ceiling) else ""
+            raise ArgumentTypeError(f"give it in {unit}, above 0{below}, not {text}")
+        if factor == DEGREE and value < DEGREE:
+            raise ArgumentTypeError(f"{text} looks like radians. Give it in {unit}: {float(text) / DEGREE:.0f}")
+        return value
+
+    return number

@@ -8,11 +8,12 @@ from quadmimic.base.errors import QuadmimicError, unknown
 from quadmimic.base.files import check_outputs, digest, locking_outputs, write_outputs
 from quadmimic.control.geometric.schedule import LONGEST_PERIOD, SHORTEST_PERIOD
 from quadmimic.control.neural.controller import NNControl
-from quadmimic.control.neural.model import CorrectingDesign, Design, DirectDesign, Model, load_model
+from quadmimic.control.neural.model import FAILED, CorrectingDesign, Design, DirectDesign, Model, load_model
 from quadmimic.export import c, crazyflie, litert, onnx
 from quadmimic.export.graph import trace
 from quadmimic.export.origin import START_RANGE
 from quadmimic.export.program import Program
+from quadmimic.paths.limits import Limits
 from quadmimic.physics.airframe import Airframe, load_airframe
 
 FILES = {"c": c.FILES, "onnx": ("quadmimic.onnx",), "litert": ("quadmimic.tflite",)}
@@ -29,6 +30,7 @@ def export(
     rate: int | None = None,
     output: str = "rpm",
     full_target: bool = False,
+    limits: Limits | None = None,
 ) -> list[str]:
     """Write the files into the folder `out`, and return what there is to say about them.
 
@@ -37,13 +39,15 @@ def export(
     if format not in FILES:
         raise unknown("format", format, FILES)
     model = source if isinstance(source, Model) else load_model(source)
+    if model.failed:
+        raise QuadmimicError(FAILED)
     design, drone = model.design, None if airframe is None else load_airframe(airframe)
     rate, hover_pwm = _checked_rate(design, rate), _hover_pwm_for_glue(design, format, hover_pwm, drone)
     names = (*FILES[format], *(crazyflie.FILES if hover_pwm else ()))
     check_outputs([Path(out, name) for name in names], inputs=[source, airframe])
 
     flown = crazyflie.as_flown(drone, output) if hover_pwm else drone
-    controller = NNControl(model, airframe=flown if design.any_airframe else None, output=output)
+    controller = NNControl(model, airframe=flown if design.any_airframe else None, output=output, limits=limits)
     graph = trace(controller, rate, True) if format == "c" else trace(controller, rate, full_target, START_RANGE)
     notes = [f"One step for {graph.airframe.name} at {rate} Hz takes {graph.multiply_adds:,} multiply-adds."]
     files: Mapping[str, str | bytes]

@@ -7,9 +7,10 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from quadmimic.control.law import unpacked
 from quadmimic.export import trial
 from quadmimic.export.graph import Graph, pack
-from quadmimic.export.origin import FLOAT_RANGE, FOLLOW_DISTANCE
+from quadmimic.export.origin import FLOAT_RANGE, GRID
 from quadmimic.export.program import Program, literal
 from quadmimic.physics.plant import Plant
 from quadmimic.physics.state import Reference
@@ -23,7 +24,7 @@ SWAY, SWAY_RATES = 0.2, np.array([2.0, 1.5, 1.0, 2.5])  # m or rad, and rad/s, o
 def files(program: Program, model_hash: str) -> dict[str, str]:
     graph = program.graph
     facts = {"recording": record(graph, SELF_TEST_STEPS), "tolerance": TOLERANCES[graph.unit]}
-    facts |= {"float_range": FLOAT_RANGE, "follow_distance": FOLLOW_DISTANCE}
+    facts |= {"float_range": FLOAT_RANGE, "grid": GRID}
     return {name: render(name, program=program, graph=graph, hash=model_hash, **facts) for name in FILES}
 
 
@@ -37,7 +38,8 @@ def record(graph: Graph, steps: int) -> np.ndarray:
         targets.append(Reference.of([*pose, *speed[:3], 0.0, 0.0, speed[3], *given]))
     flight = trial.fly(graph, Plant(graph.airframe), targets)
     rows = [
-        (*each.state.flat(), *each.target.flat(), *pack(each.memory), *graph.commands(each.command)) for each in flight
+        (*state.flat(), *target.flat(), *pack(unpacked(graph.law, memory, None)), *graph.commands(command))
+        for state, target, memory, command in flight
     ]
     return np.array(rows, np.float32)
 

@@ -1,6 +1,7 @@
 """A local origin that follows the drone, so that single precision serves as well far from the world's origin.
 
-The law's position filter adds steps of micrometres, which a float of some kilometres would round away.
+The law's position filter adds steps of micrometres, which a float of some kilometres would round away. The origin is
+the nearest point of a grid, so that near the floor it is at z = 0, where the law expects to land.
 """
 
 from dataclasses import dataclass
@@ -8,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from quadmimic.control.law import Law
-from quadmimic.maths import FLOATS, ZERO, Maths, Number, Vector, subtract
+from quadmimic.maths import FLOATS, Maths, Number, Vector, add, choose, subtract
 from quadmimic.maths.tracing import leaves
 from quadmimic.physics.state import Reference, State
 
-FOLLOW_DISTANCE = 64.0  # m along an axis, at which the origin moves to the drone
+GRID = 64.0  # m; a power of two, so that a float holds each point exactly
 FLOAT_RANGE = 8192.0  # m, within which a float resolves half a millimetre
 START_RANGE = 131_072.0  # m, past which floats are over a centimetre apart
+PROBE_START = (0.0, 0.0, 10.0)  # m, clear of the floor
 PROBE_OFFSET, PROBE_STEPS, PROBE_TOLERANCE = (100.0, 200.0, 400.0), 10, 0.01  # m, steps and m
 
 
@@ -27,10 +29,8 @@ class MovingOrigin:
         """The origin for this step, and the drone's distance from the last one along the furthest axis."""
         x, y, z = map(abs, subtract(position, origin))
         distance = xp.maximum(xp.maximum(x, y), z)
-        moves = (
-            xp.where(distance > self.start_range, 0.0, distance) if self.start_range else distance
-        ) > FOLLOW_DISTANCE
-        return tuple(xp.where(moves, new, old) for new, old in zip(position, origin, strict=True)), distance
+        x, y, z = (GRID * xp.floor(each * (1 / GRID) + 0.5) for each in position)
+        return choose(xp, distance > self.start_range, origin, (x, y, z)) if self.start_range else (x, y, z), distance
 
     def shifted(self, numbers: tuple, shift: Vector) -> tuple:
         """The memory's numbers, as seen from an origin that has moved by `shift`."""
@@ -46,6 +46,6 @@ def coordinates_in_memory(law: Law, dt: float) -> dict[int, int] | None:
             command, memory = law.step(FLOATS, memory, State((x, y, z)), Reference((x + 0.1, y, z)), dt)
         return np.hstack([*leaves(memory), np.array(command.flat()) * PROBE_TOLERANCE])
 
-    change = after_steps(*PROBE_OFFSET) - after_steps(*ZERO)
+    change = after_steps(*add(PROBE_START, PROBE_OFFSET)) - after_steps(*PROBE_START)
     matches = np.abs(change[:, None] - [*PROBE_OFFSET, 0.0]) < PROBE_TOLERANCE
     return {int(i): int(axis) for i, axis in np.argwhere(matches[:, :3])} if matches.any(axis=1).all() else None

@@ -35,7 +35,7 @@ def literal(value: Any) -> str:
 class Program:
     """Numbers become locals. Rows become arrays in the state struct, unless one expression can stand for them.
 
-    Where there are several slices the numbers must outlive each, and are in the struct too.
+    A number that a later slice reads is kept in the struct too.
     """
 
     def __init__(self, graph: Graph) -> None:
@@ -47,6 +47,8 @@ class Program:
         self._is_sliced = sum(map(_instructions, graph.symbols)) > WHOLE_STEP_INSTRUCTIONS
         self._names = {symbol: name for name, symbol in graph.inputs.items()} | {graph.inputs["memory"]: "self->memory"}
         self._spent = 0  # instructions of the last slice
+        self._lines: dict[Symbol, tuple[int, int]] = {}  # the slice and the statement that define each local
+        self._homes: dict[Symbol, str] = {}  # where in the struct a local is kept
 
         readers = Counter(x for symbol in graph.symbols for x in symbol.operands if isinstance(x, Symbol))
         multiplied = {symbol.operands[0] for symbol in graph.symbols if symbol.operation == "matmul"}
@@ -90,19 +92,30 @@ class Program:
         value = self._expression(symbol, "")
         if symbol.operation == "item":  # reading it again costs less than keeping it on the stack
             self._names[symbol] = value
-        elif self._is_sliced:
-            index = self.scratch.get("numbers", 0)
-            self.scratch["numbers"], self._names[symbol] = index + 1, f"self->numbers[{index}]"
-            self._write(f"{self._names[symbol]} = {value};")
         else:
-            self._names[symbol] = name
+            self._names[symbol], self._lines[symbol] = name, (len(self.slices) - 1, len(self.slices[-1]))
             self._write(f"const {'int' if symbol.operation == 'less' else 'float'} {name} = {value};")
+
+    def _keep(self, local: Symbol, home: str) -> None:
+        """It is stored as soon as it is known, so that it need not wait on the stack."""
+        (part, line), self._homes[local] = self._lines[local], home
+        self.slices[part][line] += f" {home} = {self._names[local]};"
+
+    def _from_an_earlier_slice(self, local: Symbol) -> str:
+        if local not in self._homes:
+            index = self.scratch.get("numbers", 0)
+            self.scratch["numbers"] = index + 1
+            self._keep(local, f"self->numbers[{index}]")
+        return self._homes[local]
 
     def _define_row(self, name: str, symbol: Symbol) -> None:
         self.scratch[name], operands, name = symbol.shape[0], symbol.operands, f"self->{name}"
         if symbol.operation == "stack":
             for index, each in enumerate(operands):
-                self._write(f"{name}[{index}] = {self._value(each, '')};")
+                if isinstance(each, Symbol) and each in self._lines:
+                    self._keep(each, f"{name}[{index}]")
+                else:
+                    self._write(f"{name}[{index}] = {self._value(each, '')};")
         elif symbol.operation == "join":
             for start, row in zip(np.cumsum([0, *(row.size for row in operands)]), operands, strict=False):
                 self._loop(row.size, f"{name}[{start} + i] = {self._value(row, 'i')};")
@@ -124,6 +137,8 @@ class Program:
         """C for a number, or for one element of a row."""
         if not isinstance(operand, Symbol):
             return f"{self._constant(operand)}[{index}]" if np.ndim(operand) else literal(operand)
+        if operand in self._lines and self._lines[operand][0] < len(self.slices) - 1:
+            return self._from_an_earlier_slice(operand)
         if operand in self._names:
             return self._names[operand] + (f"[{index}]" if operand.size else "")
         return self._expression(operand, index)

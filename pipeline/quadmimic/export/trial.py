@@ -23,15 +23,18 @@ class _AsExported:
     """A law whose inputs are rounded to single precision, and whose rotor speeds are scaled to the drone's hover."""
 
     def __init__(self, law: Law, speed_factor: float) -> None:
-        self.rest, self._law, self._speed_factor = law.rest, Accelerated(law), speed_factor
+        self._runner, self._speed_factor = Accelerated(law), speed_factor
+
+    def rest(self) -> None:
+        return self._runner.rest()
 
     def step(self, xp: Maths, memory: Any, state: State, reference: Reference, dt: float) -> tuple:
         memory, state, reference = map_leaves(_in_single_precision, (memory, state, reference))
-        command, memory = self._law.step(xp, memory, state, reference, dt)
+        command, memory = self._runner.step(xp, memory, state, reference, dt)
         if isinstance(command, RotorSpeeds):
             command = command.of([self._speed_factor * rpm for rpm in command.rpm])
         return command, memory
 
 
 def _in_single_precision(value: Any) -> Any:
-    return value if isinstance(value, np.ndarray) else float(np.float32(value))
+    return value.astype(np.float32).astype(value.dtype) if isinstance(value, np.ndarray) else float(np.float32(value))

@@ -1,5 +1,6 @@
 """A trained model behind the controller interface. Needs NumPy and h5py alone."""
 
+import logging
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,14 @@ from quadmimic.control.geometric.law import Geometric
 from quadmimic.control.geometric.schedule import LONGEST_PERIOD
 from quadmimic.control.interface import Controller, checked_output, load_airframes
 from quadmimic.control.law import Accelerated, AtRate, Law
-from quadmimic.control.neural.model import Design, DirectDesign, Model, load_model
+from quadmimic.control.neural.model import FAILED, Design, DirectDesign, Model, load_model
 from quadmimic.control.neural.policy import DirectPolicy
 from quadmimic.paths.limits import Limits
 from quadmimic.physics.airframe import GRAVITY, Airframe, AnyAirframe, is_airframe
+
+logger = logging.getLogger(__name__)
+
+REFUSED_FROM_VERSION = 3  # a failed model of an older format has always opened, so it gets a warning
 
 
 class NNControl(Controller):
@@ -43,10 +48,9 @@ class NNControl(Controller):
             raise QuadmimicError("The first argument of NNControl is a model. Give an airframe as airframe=.")
         self.model = model if isinstance(model, Model) else load_model(model)
         if self.model.failed and not allow_failed:
-            raise QuadmimicError(
-                "This model failed validation: it crashed or lost its target in a small step. Train it for longer, "
-                "or `finetune` it. To study it, use `evaluate`, or NNControl(model, allow_failed=True)."
-            )
+            if self.model.format_version >= REFUSED_FROM_VERSION:
+                raise QuadmimicError(f"{FAILED} To study it, use `evaluate`, or NNControl(model, allow_failed=True).")
+            logger.warning(FAILED)
         design, output = self.model.design, checked_output(output)
         flown = _airframe_for(design, drone_model if airframe is None else airframe)
         if output not in design.outputs:

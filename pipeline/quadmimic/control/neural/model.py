@@ -24,6 +24,10 @@ from quadmimic.physics.airframe import Airframe
 from quadmimic.physics.state import LEVELS
 
 FORMAT_VERSION = 3
+FAILED = (
+    "This model failed validation: it crashed or lost its target in a small step. "
+    "Train it for longer, or `finetune` it."
+)
 MAX_WEIGHTS = 50_000_000  # the largest network of the paper's search has 15 million
 MAX_WINDOW = 1024  # steps
 MAX_RATE = 1000  # Hz
@@ -112,6 +116,7 @@ class Model:
     design: Design
     layers: tuple[network.Layer, ...] = field(repr=False)
     content: bytes = field(repr=False)  # the file
+    format_version: int = FORMAT_VERSION
 
     @property
     def failed(self) -> bool:
@@ -129,9 +134,9 @@ def load_model(source: str | Path | bytes) -> Model:
     """Read a shipped model, a file or its bytes. Only numbers and JSON are read; nothing is executed."""
     where = source if isinstance(source, bytes) else locate(source, "model", SHIPPED_MODELS, ".h5")
     with reading_hdf5(where, "model", FORMAT_VERSION) as file:
-        design = _read_design(file)
+        design, version = _read_design(file), int(read_header(file)["format_version"])
         layers = read_layers(file, len(design.input_names), len(COMMANDS))
-    return Model(design, layers, where if isinstance(where, bytes) else where.read_bytes())
+    return Model(design, layers, where if isinstance(where, bytes) else where.read_bytes(), version)
 
 
 def read_layers(file: h5py.File, inputs: int, outputs: int) -> tuple[network.Layer, ...]:

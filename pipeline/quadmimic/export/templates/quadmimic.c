@@ -93,11 +93,9 @@ int quadmimic_track_double(quadmimic_state *self, const double state[QUADMIMIC_S
   if (!is_sound(near_state, near_target)) return QUADMIMIC_BAD_INPUT;
 {% if graph.origin_moves %}
   for (int i = 0; i < 3; ++i) {
-    const float offset = (float)(state[i] - self->origin[i]);
-    if (fabsf(offset) > {{ follow_distance | literal }}) {
-      self->origin[i] += (double)offset;
-      self->memory[QUADMIMIC_MEMORY - 3 + i] -= offset; /* the origin of the positions in the memory */
-    }
+    const float grid = {{ grid | literal }}, shift = grid * floorf((float)(state[i] - self->origin[i]) / grid + 0.5f);
+    self->origin[i] += (double)shift;
+    self->memory[QUADMIMIC_MEMORY - 3 + i] -= shift; /* the origin of the positions in the memory */
     near_state[i] = (float)(state[i] - self->origin[i]);
     near_target[i] = (float)(target[i] - self->origin[i]);
   }
