@@ -16,7 +16,7 @@ from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.control.geometric.reach import check_reach
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.scenario import Rig
-from quadmimic.evaluation.scenarios import fleet, robustness, swarms
+from quadmimic.evaluation.scenarios import adaptation, fleet, robustness, swarms
 from quadmimic.evaluation.scenarios.swarms import Swarm, Trial
 from quadmimic.physics.airframe import GRAVITY, Airframe, Airframes
 from quadmimic.physics.plant import Plant
@@ -107,7 +107,7 @@ def wrong(name, options):
 
 
 def fly_events(swarm):
-    """1 for each drone that shows a symptom of a false alarm. No rotor fails, so it must end on target and heading."""
+    """1 for each drone whose status raises an alarm, and for each sign of harm. Nothing is wrong with any drone."""
     rig, rng, airframes, times = swarm.rig, swarm.rng, swarm.airframes, swarm.rig.times(EVENT_SECONDS)
     draws, targets = fleet.draw_departures(rng, airframes), swarm.hover(EVENT_SECONDS, LANDING[1][0])
     plant, events = robustness.in_the_field(rng, airframes, draws, len(times), rig.rate)
@@ -124,14 +124,20 @@ def fly_events(swarm):
             pushes[times < EVENT_TIME, 2, drone] -= min(PAYLOAD, spare) * weight
         elif event == "landing":
             targets[:, 2, drone] = np.interp(times, *LANDING)
-    flights = swarm.fly(targets, plant=plant, **events | {"pushes": pushes})
+    flights = swarm.fly(targets, plant=plant, status_steps=1, **events | {"pushes": pushes})
     symptoms = {
         "crashed": flights.crashed,
         "off target": ~(swarms.end_distance(flights) < 2 * robustness.HELD),
         "tilted": flights.tilt.max(axis=0) > GREATEST_TILT,
         "lost heading": np.abs(flights.errors[times > EVENT_TIME, 3]).max(axis=0) > GREATEST_YAW_ERROR,
     }
-    return {"harmed": np.any(list(symptoms.values()), axis=0), **symptoms}
+    upset, (_, health, miswired) = np.any(list(symptoms.values()), axis=0), flights.findings
+    is_flying = ~flights.crashed | (np.arange(len(times))[:, None] < flights.crash_step)
+    alarms = {
+        "named a dead rotor": ((health.min(axis=1) < adaptation.DEAD) & is_flying).any(axis=0),
+        "said miswired": (miswired & is_flying).any(axis=0),
+    }
+    return alarms | {"harmed after an alarm": upset & alarms["named a dead rotor"], "upset": upset, **symptoms}
 
 
 def false_alarms(name, options):
@@ -145,9 +151,10 @@ def false_alarms(name, options):
     rig = Rig(controller, airframes[0], swarms.RATE, options.simulator, seed=(78, options.seed))
     symptoms = swarms.fly_trials(rig, trials, fly_events)
     print(f"{name}: of {len(trials)} flights,", ", ".join(f"{its.sum():.0f} {key}" for key, its in symptoms.items()))
-    harmed = Counter((trials[index].airframe.name, trials[index].case) for index in np.flatnonzero(symptoms["harmed"]))
-    for (airframe, event), count in harmed.items():
-        print(f"  {airframe}, {event}: {count}")
+    for key in ("named a dead rotor", "said miswired", "upset"):
+        cases = Counter((trials[index].airframe.name, trials[index].case) for index in np.flatnonzero(symptoms[key]))
+        for (airframe, event), count in cases.items():
+            print(f"  {key}: {airframe}, {event}: {count}")
 
 
 parser = argparse.ArgumentParser()

@@ -46,6 +46,7 @@ MEASURES = {
     "swing": Measure("°", "largest angle of the load's cable from the vertical"),
     "stray": Measure("m", "largest distance from the target"),
     "drop": Measure("m", "largest loss of height"),
+    "naming": Measure("s", "time until the controller's status names a dead rotor, or the rest of the flight"),
     "end": Measure("m", "mean distance from the target over the last 2 s"),
     "error": Measure("m", "mean distance at the end of a move, or RMSE on a path"),
     "height_error": Measure("m", "largest error in height"),

@@ -1,5 +1,6 @@
 """One flight along a path, and what to say of it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -7,10 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from quadmimic.control.foreign import AnyController
+from quadmimic.control.geometric.controller import GeometricControl
+from quadmimic.control.geometric.law import Geometric
+from quadmimic.control.interface import Controller
+from quadmimic.control.neural.controller import NNControl
 from quadmimic.evaluation import metrics
 from quadmimic.evaluation.lineup import airframe_warnings, make_rigs
 from quadmimic.evaluation.scenario import Rig
 from quadmimic.paths import Trajectory, plan_trajectory
+from quadmimic.paths.limits import Limits
 from quadmimic.paths.route import DEFAULT_DRAG
 from quadmimic.paths.timed_path import Routing
 from quadmimic.physics.airframe import GRAVITY
@@ -21,6 +28,7 @@ from quadmimic.simulation.flight import LOST_DISTANCE, Course, FlightRecord, fly
 LOOK_BACK = 2.0  # s before a failure, in which its cause is sought
 JUMP = 0.5  # m in one control step
 FLYING_START = 2.0  # m/s
+STATUS_RATE, WEAK = 10, 0.7  # Hz at which the status is read; and the health below which a rotor is reported
 
 
 def fly_along(
@@ -40,12 +48,43 @@ def fly_along(
     trajectory = plan_trajectory(path, rig.rate, seconds, seed, drone, routing)
     for note in (*airframe_warnings(name, rig), *trajectory.notes):
         say(note)
+    limited = rig.controller if routing.limits == Limits() else _within(rig.controller, routing.limits)
+    if limited is None:
+        say(f"{name} cannot take limits, so only its path keeps to them. `universal` and `geometric` can.")
     targets = trajectory.targets[..., None]
     x, y, z, yaw = targets[0, :4]
     start = resting_at(x, y, np.maximum(z, rig.airframe.body_height / 2 + 1e-3), yaw)
-    flight = fly(rig.controller, Course(Plant(rig.airframe), rig.rate, start, targets), gui=gui)
+    course = Course(Plant(rig.airframe), rig.rate, start, targets, status_steps=math.ceil(rig.rate / STATUS_RATE))
+    flight = fly(limited or rig.controller, course, gui=gui)
+    for note in _faults_found(flight):
+        say(note)
     say(_failure(flight, trajectory, rig) if failed(flight) else _scores(flight, trajectory.scored_steps))
     return flight
+
+
+def _within(controller: AnyController, limits: Limits) -> Controller | None:
+    """The same controller with these limits, or None if it cannot take them."""
+    if type(controller) is NNControl and isinstance(controller.law, Geometric):
+        return NNControl(controller.model, airframe=controller.airframe, output=controller.output, limits=limits)
+    return controller.for_airframe(controller.airframe, limits) if type(controller) is GeometricControl else None
+
+
+def _faults_found(flight: FlightRecord) -> list[str]:
+    """What the controller found to be wrong with its drone, before any crash."""
+    if flight.findings is None:
+        return []
+    times, health, miswired = flight.findings
+    last = np.searchsorted(times, flight.crash_step[0] / flight.rate) - 1 if flight.crashed[0] else len(times) - 1
+    if miswired[: last + 1].any():
+        return [
+            f"The drone turned against its commands from {times[miswired.argmax()]:.1f} s: its spins or motor order "
+            "are not those that the controller was given. `quadmimic info` shows an airframe's."
+        ]
+    return [
+        f"Rotor {rotor}, counting from 0, seemed to give only {share:.0%} of its thrust."
+        for rotor, share in enumerate(health[max(last, 0), :, 0])
+        if share < WEAK
+    ]
 
 
 def failed(flight: FlightRecord) -> bool:

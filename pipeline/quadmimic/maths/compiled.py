@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
-from importlib.util import find_spec
+from importlib import import_module
 from itertools import count
 from typing import Any
 
@@ -28,7 +28,11 @@ CHOICES = {
     "where": "({1} if {0} else {2})",
 }
 LONGEST_EXPRESSION = 150  # characters, which keeps nesting within the parser's limit
-HAS_LLVM = find_spec("llvmlite") is not None
+
+try:
+    HAS_LLVM = bool(import_module("llvmlite"))
+except ImportError:
+    HAS_LLVM = False
 
 
 class Compiled:

@@ -3,6 +3,7 @@
 import math
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,7 @@ class Course:
     # [steps, 3, drones]: the steps whose position, velocity, and attitude with rates the controller is shown.
     sample_steps: np.ndarray | None = None
     start_speeds: Rotors | None = None  # rpm; None is hover speed
+    status_steps: int = 0  # between readings of the controller's status; 0 takes none
 
     def reference(self, step: int) -> Reference:
         return Reference.of(self.targets[step].astype(float))
@@ -81,6 +83,14 @@ class _Sensors:
         return State.of(np.take_along_axis(self._samples, shown[None], axis=0)[0])
 
 
+class Findings(NamedTuple):
+    """A controller's status, read now and then along a flight."""
+
+    times: np.ndarray  # [readings], s
+    rotor_health: np.ndarray  # [readings, rotors, drones]
+    miswired: np.ndarray  # [readings, drones]
+
+
 @dataclass(frozen=True)
 class FlightRecord:
     airframe: AnyAirframe
@@ -89,6 +99,7 @@ class FlightRecord:
     targets: np.ndarray  # as in the course
     commands: np.ndarray  # [steps, rotors, drones], rpm, computed from the same step's state, or the autopilot's last
     cable_ends: np.ndarray | None = None  # [steps, 3, drones], m from the drone, where it has a cable
+    findings: Findings | None = None  # where the course asks for them, and the controller has a status
 
     def only(self, drone: int, steps: int | None = None) -> FlightRecord:
         """One drone's first `steps`."""
@@ -171,12 +182,18 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
     states, commands = np.empty((steps, STATE_SIZE, drones)), np.empty((steps, len(plant.hover), drones))
     check_steps = math.ceil(CHECK_PERIOD * course.rate)
     cable_ends, sensors = np.empty((steps, 3, drones)) if plant.cable else None, _Sensors(course)
+    watched = (
+        controller if course.status_steps and isinstance(controller, Controller) and controller.is_its_law() else None
+    )
+    readings = []
     world = open_world(simulator, plant, course.rate, course.start, course.downwash, gui, course.start_speeds)
     with closing(world), np.errstate(all="ignore"):  # a diverging drone is reported as crashed
         for step in range(steps):
             states[step] = world.state.flat()
             measured = sensors.measure(step, world.state)
             command, memory = law.step(ARRAYS, memory, measured, course.reference(step), 1 / course.rate)
+            if watched and not step % course.status_steps and (status := watched.status_of(memory, drones)):
+                readings.append((step / course.rate, status.rotor_health.T, status.miswired))
             values = np.array(command.flat()) + (0.0 if course.command_noise is None else course.command_noise[step])
             world.step(command.of(np.where(np.isnan(values), 0.0, values)), course.push(step))  # NaN stops a motor
             if cable_ends is not None and world.cable_end:
@@ -189,7 +206,8 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
                 lately = slice(step - check_steps, step + 1)
                 parts = (states[lately], course.targets[lately], commands[lately])
                 world.retire(FlightRecord(plant.airframe, course.rate, *parts).crashed)
-    return FlightRecord(plant.airframe, course.rate, states, course.targets, commands, cable_ends)
+    findings = Findings(*map(np.array, zip(*readings, strict=True))) if readings else None
+    return FlightRecord(plant.airframe, course.rate, states, course.targets, commands, cable_ends, findings)
 
 
 def shadow(controller: AnyController, course: Course, flown: FlightRecord) -> np.ndarray:

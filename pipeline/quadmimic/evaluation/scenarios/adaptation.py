@@ -19,7 +19,7 @@ from quadmimic.evaluation.scenarios.swarms import (
 )
 from quadmimic.paths import signals
 from quadmimic.physics.airframe import GRAVITY, Airframe
-from quadmimic.simulation.flight import resting_at
+from quadmimic.simulation.flight import FlightRecord, resting_at
 
 FIRST_SECONDS = 2.0  # of hovering, before the move or the path
 CLIMB = 1.0  # m
@@ -29,6 +29,7 @@ LOSS_TIME, LOSS_SECONDS, LOSS_HEIGHT = 3.0, 7.0, 10.0  # s, s and m
 LOSS_CASES = ("six_or_more", "on_a_path", "two_of_eight", "four")
 LEAST_LIFT, QUADROTOR_LIFT, QUADROTOR_LAG = 2.0, 2.5, 0.06  # thrust over weight, twice; and s at most
 HOVER_MARGIN = 1.2  # of the weight that the rotors that are left must lift while level
+DEAD = 0.5  # the health below which a rotor is taken for dead
 PATH_SPEED, PATH_RADIUS, PATH_EASING = 1.0, 2.0, 0.7  # m/s, m and s
 
 
@@ -100,9 +101,24 @@ def _fly_with_loss(swarm: Swarm) -> Measures:
     dies = [(swarm.variants == rotor).any(axis=0) for rotor in range(len(airframes.rotors))]
     plant = replace(draws.plant(airframes), failure_times=tuple(np.where(dies, LOSS_TIME, math.inf)))
     weather = robustness.weather(swarm.rng, draws, len(targets))
-    flights, after = swarm.fly(paths.with_velocity(rig, targets), plant=plant, **weather), times >= LOSS_TIME
+    flights = swarm.fly(paths.with_velocity(rig, targets), plant=plant, status_steps=1, **weather)
+    after = times >= LOSS_TIME
     stray, drop = flights.distance[after].max(axis=0), flights.errors[after, 2].max(axis=0)
-    return unless_failed(flights, stray=stray, drop=drop, end=end_distance(flights))
+    naming = _time_to_name(flights, np.array(dies))
+    return unless_failed(flights, stray=stray, drop=drop, end=end_distance(flights), naming=naming)
+
+
+def _time_to_name(flights: FlightRecord, dies: np.ndarray) -> np.ndarray:
+    """[drones]: s from the loss until the least healthy rotor is a dead one, and is taken for dead.
+
+    `dies` is [rotors, drones]. A controller that never names one gets the rest of the flight.
+    """
+    if flights.findings is None:
+        return np.full(dies.shape[1], np.nan)
+    times, health, _ = flights.findings
+    is_right = dies[health.argmin(axis=1), np.arange(dies.shape[1])]
+    named = is_right & (health.min(axis=1) < DEAD) & (times[:, None] >= LOSS_TIME)
+    return np.where(named.any(axis=0), times[named.argmax(axis=0)], LOSS_SECONDS) - LOSS_TIME
 
 
 layout = over_the_fleet(
@@ -126,5 +142,5 @@ motor_loss = over_the_fleet(
     _loss_trials,
     _fly_with_loss,
     LOSS_CASES,
-    ("stray", "drop", "end"),
+    ("stray", "drop", "end", "naming"),
 )
