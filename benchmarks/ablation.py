@@ -1,4 +1,4 @@
-"""What each of our departures from the paper buys. docs/ablation.md has the results.
+"""What each of our departures from the paper buys.
 
 python benchmarks/ablation.py [table13 small loss optimizer dagger start]
 """

@@ -1,4 +1,4 @@
-"""Teachers beside their students and our fine-tuned networks. docs/teachers.md has the results.
+"""Teachers beside their students and our fine-tuned networks. docs/results.md has the results.
 
 python -m benchmarks.teachers [FOLDER]
 
