@@ -21,25 +21,28 @@ from quadmimic.links import GENTLE, HandedBack, Link
 from quadmimic.links.autopilots import Change
 from quadmimic.links.placing import PlacedPath
 from quadmimic.links.preflight import changed
-from quadmimic.paths import load_path
+from quadmimic.paths.timed_path import TimedPath
 
 HEIGHT = 3.0  # m
-LAP, WARM_UP = 5.0, 5.0  # s of the figure of eight, which is 2 m long; and s before it is scored
-AGILE = Limits(tilt=math.radians(35))
+EIGHT, HOVER = (1.5, 0.75), (0.0, 0.0)  # m to each side, east and north
+LAP, WARM_UP = 8.0, 4.0  # s of the figure of eight; and s before it is scored
+AGILE = Limits(tilt=math.radians(30))
 LEAD = "lead"  # s by which the autopilot's own controller is sent the path early, to make up for its lag
-# What is tuned of the autopilot's own controller, each with the top of its documented range. The rate loop is shared
-# with ours, and stays stock. Names that are tuned together share a line.
+# What is tuned of the autopilot's own controller: where the search starts, and the top of the documented range.
+# The rate loop is shared with ours, and stays stock.
 TUNED = {
     "px4": {
-        ("MC_ROLL_P", "MC_PITCH_P"): 12, ("MPC_XY_VEL_P_ACC",): 5, ("MPC_XY_P",): 2, ("MPC_XY_VEL_D_ACC",): 2,
-        ("MPC_XY_VEL_I_ACC",): 60, ("MPC_Z_VEL_P_ACC",): 15, ("MPC_Z_P",): 1.5,
+        ("MC_ROLL_P", "MC_PITCH_P"): (8, 12), ("MPC_XY_VEL_P_ACC",): (4, 5), ("MPC_XY_P",): (2, 2),
+        ("MPC_XY_VEL_D_ACC",): (0.2, 2), ("MPC_XY_VEL_I_ACC",): (2, 60), ("MPC_Z_VEL_P_ACC",): (8, 15),
+        ("MPC_Z_P",): (1.5, 1.5), (LEAD,): (0.1, 0.5),
     },
     "arducopter": {
-        ("WP_ACC",): 5, ("PSC_JERK_NE",): 50, ("ATC_ANG_RLL_P", "ATC_ANG_PIT_P"): 12, ("ATC_INPUT_TC",): 1,
-        ("PSC_NE_VEL_P",): 10, ("PSC_NE_POS_P",): 4, ("PSC_NE_VEL_D",): 1, ("PSC_NE_VEL_I",): 10,
+        ("WP_ACC",): (5, 5), ("PSC_JERK_NE",): (50, 50), ("ATC_ANG_RLL_P", "ATC_ANG_PIT_P"): (8, 12),
+        ("ATC_INPUT_TC",): (0.05, 1), ("PSC_NE_VEL_P",): (4, 10), ("PSC_NE_POS_P",): (2, 4),
+        ("PSC_NE_VEL_D",): (0.25, 1), ("PSC_NE_VEL_I",): (2, 10), (LEAD,): (0.02, 0.5),
     },
 }  # fmt: skip
-SEARCH_FACTORS = (2.0, 1.4, 1.2)  # one round of a coordinate search for each
+SEARCH_FACTORS = (1.7, 1.3)  # one round of a coordinate search for each
 
 
 @contextmanager
@@ -52,16 +55,21 @@ def hovering(rig, limits):
         yield link
 
 
-def placed(link, name, seconds):
-    path, state = load_path(name, 100, seconds), link.state
-    curve, rise = path.curve, np.zeros((4, 1, 4))
-    rise[0, 0, 2] = HEIGHT - 1
-    path.curve = lambda times: curve(times) + rise
-    return PlacedPath(path, state)
+def placed(link, size, seconds):
+    """A figure of eight, at up to 1.7 m/s and 1.9 m/s²: within the stock limits of both autopilots."""
+    amplitudes, rates = np.array([*size, 0, 0]), math.tau / LAP * np.array([1, 2, 0, 0])
+
+    def curve(times):
+        phases = np.outer(times, rates)
+        motion = np.array([amplitudes * rates**order * np.sin(phases + order * np.pi / 2) for order in range(4)])
+        motion[0, :, 2] = HEIGHT
+        return motion
+
+    return PlacedPath(TimedPath(curve, seconds), link.state)
 
 
 def scored(rig, link, path, seconds, controller=None, lead=0.0):
-    """RMS error in mm by the estimate and by the truth, and the estimated rocking in °/s.
+    """RMS error in mm by the estimate and by the truth, and the true rocking in °/s.
 
     With no controller, the autopilot's own is sent the position, velocity and acceleration at every state.
     """
@@ -75,7 +83,7 @@ def scored(rig, link, path, seconds, controller=None, lead=0.0):
             link.connection.setpoint = link.vehicle.setpoint(path.at(sample.time + lead))
             link.connection.mav.send(link.connection.setpoint)
         state, (north, west, up) = link.vehicle.state(), rig.autopilot.position
-        rows.append((link.connection.clock, *state.position, -west, north, up, *state.body_rates[:2]))
+        rows.append((link.connection.clock, *state.position, -west, north, up, *rig.autopilot.tilt_rates))
     link.hand_back()
     times, estimate, truth, rates = np.split(np.array(rows), [1, 4, 7], axis=1)
     times = times[:, 0] - times[0, 0] + 0.01
@@ -92,15 +100,15 @@ def scored(rig, link, path, seconds, controller=None, lead=0.0):
 
 def ours(link, model):
     controller = load_controller(model, link.airframe, 100, "rates")
-    controller.step(link.state, placed(link, "hover", 1).at(0), 0.01)
+    controller.step(link.state, placed(link, HOVER, 1).at(0), 0.01)
     controller.reset()
     return controller
 
 
 def table_row(rig, link, name, model=None, lead=0.0):
     figures = []
-    for signal, seconds in (("lemniscate", 2 * LAP), ("hover", LAP)):
-        path = placed(link, signal, WARM_UP + seconds)
+    for size, seconds in ((EIGHT, 2 * LAP), (HOVER, LAP)):
+        path = placed(link, size, WARM_UP + seconds)
         figures.append(scored(rig, link, path, seconds, model and ours(link, model), lead))
     (error, true_error, _), (*_, rocking) = figures
     latency = 1000 * link.connection.latency
@@ -113,33 +121,40 @@ def eight(rig, options):
             table_row(rig, link, model, model)
 
 
+def stock(rig, options):
+    with hovering(rig, AGILE) as link:
+        table_row(rig, link, "its own, stock")
+
+
 def rival(rig, options):
     """A coordinate search on the figure of eight itself, by the score that is reported."""
     with hovering(rig, AGILE) as link, ExitStack() as restoring:
-        table_row(rig, link, "its own, stock")
-        connection, ceilings = link.connection, TUNED[rig.autopilot.kind] | {(LEAD,): 0.5}
-        connection.read_parameters(*(name for names in ceilings for name in names if name != LEAD))
-        best = {names: connection.parameters.get(names[0], 0.05) for names in ceilings}
-        for name in (name for names in ceilings for name in names if name != LEAD):
+        connection, tuned = link.connection, TUNED[rig.autopilot.kind]
+        best = {names: start for names, (start, _) in tuned.items()}
+        for name in {name for names in tuned for name in names} - {LEAD}:
+            connection.read_parameters(name)
             stock = connection.parameters[name]
             restoring.enter_context(changed(connection, Change(name, stock, stock, "")))
 
         def apply(values):
             for names, value in values.items():
                 for name in set(names) - {LEAD}:
-                    assert connection.write_parameter(name, value)
+                    assert math.isclose(connection.parameters[name], value, rel_tol=1e-6) or connection.write_parameter(
+                        name, value
+                    )
 
         def error_of(values):
             apply(values)
-            path = placed(link, "lemniscate", WARM_UP + LAP)
+            path = placed(link, EIGHT, WARM_UP + LAP)
             try:
                 return scored(rig, link, path, LAP, lead=values[LEAD,])[0]
             finally:
                 apply(best)  # a trial that oscillates would never come to a hover
 
         least = error_of(best)
+        print(f"{least:.0f} mm at the start")
         for factor in SEARCH_FACTORS:
-            for names, ceiling in ceilings.items():
+            for names, (_, ceiling) in tuned.items():
                 for step in (factor, 1 / factor):
                     start = best[names]
                     while (value := min(best[names] * step, ceiling)) != best[names]:
@@ -197,7 +212,7 @@ def faults(rig, options):
 
 
 def main():
-    parts = {each.__name__: each for each in (missions, eight, rival, faults)}
+    parts = {each.__name__: each for each in (missions, eight, stock, rival, faults)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("autopilot", choices=VARIABLES)
     parser.add_argument("parts", nargs="+", choices=parts)

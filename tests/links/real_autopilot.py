@@ -19,7 +19,8 @@ from twin_autopilot import METRES_A_DEGREE, MODES
 from quadmimic.links.connection import Connection
 
 VARIABLES = {"px4": "QUADMIMIC_PX4", "arducopter": "QUADMIMIC_ARDUCOPTER"}  # each names the simulator's binary
-SPEED = "20"  # over real time, at most
+# Over real time, at most. PX4's MAVLink threads are outside its own lockstep, and fall behind on a loaded machine.
+SPEED = os.environ.get("QUADMIMIC_SIMULATOR_SPEED", "1")
 BOOT_TIMEOUT = 900  # s
 INSTANCE = os.getpid() % 9  # PX4 locks a file for each
 COMPANION_PORT, PILOT_PORT = 14540 + INSTANCE, 18570 + INSTANCE
@@ -58,12 +59,14 @@ class RealAutopilot:
         pilot, rates = self.pilot, {"ATTITUDE_QUATERNION": 100, self._truth: 50, "HEARTBEAT": 10}
 
         def ask():
+            pilot.mav.param_request_read_send(*pilot.target, b"", 0)  # PX4 answers once it has booted
             for name, rate in rates.items():
                 number = getattr(mavlink, f"MAVLINK_MSG_ID_{name}")
                 pilot.send_command(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, number, 1e6 / rate)
 
         assert pilot.until(lambda: "HEARTBEAT" in pilot.latest, BOOT_TIMEOUT)
-        assert pilot.until(lambda: pilot.latest.keys() >= rates.keys() and pilot.clock > 1, BOOT_TIMEOUT, ask)
+        assert pilot.until(lambda: pilot.latest.keys() >= rates.keys() and pilot.parameters, BOOT_TIMEOUT, ask)
+        assert pilot.until(lambda: select.select([self._socket], [], [], 0)[0], BOOT_TIMEOUT)
         self._home = self._place()
         # Lockstep: Linux stops the simulator whenever it sends to the companion, and `exchange` lets it go on.
         fcntl.fcntl(self._socket, fcntl.F_SETOWN, self.process.pid)
@@ -103,6 +106,11 @@ class RealAutopilot:
         truth = self.pilot.latest[self._truth]
         x, y = truth.attitude_quaternion[1:3] if self.is_px4 else (truth.q2, truth.q3)
         return math.degrees(2 * math.asin(min(math.hypot(x, y), 1)))
+
+    @property
+    def tilt_rates(self):
+        truth = self.pilot.latest[self._truth]
+        return (truth.rollspeed, truth.pitchspeed) if self.is_px4 else (truth.xgyro, truth.ygyro)
 
     def parameter(self, name):
         self.pilot.parameters.pop(name, None)

@@ -61,7 +61,7 @@ def fly(options: Namespace, routing: Routing) -> int:
             options.connect, limits=routing.limits, airframe=options.airframe, set_parameters=options.set_parameters
         ) as link:
             _fly(link, options, routing, path)
-    except (HandedBack, ConnectionError) as reason:
+    except (HandedBack, OSError) as reason:
         print(str(reason).rstrip(".") + ".")
         status = FAILURE
     except KeyboardInterrupt:
@@ -82,6 +82,7 @@ def _path(options: Namespace, routing: Routing) -> TimedPath:
 
 
 def _controller(model: str, airframe: Airframe) -> Controller:
+    """The path is within the limits already. A governor on top would trail it, at a real link's low authority."""
     controller = load_controller(model, airframe, RATE, "rates")
     if not (isinstance(controller, Controller) and controller.output == "rates"):
         raise QuadmimicError(f"{model} cannot fly an autopilot. Use universal or geometric, or quadmimic.links.Link.")
@@ -101,13 +102,12 @@ def _fly(link: Link, options: Namespace, routing: Routing, path: TimedPath) -> N
                 f"drone is over {FARTHEST_HOME:g} m from there, at {home.latitude:.5f}, {home.longitude:.5f}. "
                 "To fly its shape from where the drone is, give --here."
             )
-        path = _path(options, replace(routing, home=home))
-    placed = PlacedPath(path, drone, options.seconds)
-    controller = _controller(options.model, link.airframe)
+        path = link.connection.meanwhile(lambda: _path(options, replace(routing, home=home)))
+    placed = link.connection.meanwhile(lambda: PlacedPath(path, drone, options.seconds))
     print(*path.notes, f"The path takes {placed.duration:.0f} s.", sep="\n")
     if takes_off:
         link.take_off(min(TAKEOFF_HEIGHT, max(placed.at(0.0).position[2], 1.0)))
-    link.fly(controller, placed)
+    link.fly(link.connection.meanwhile(lambda: _controller(options.model, link.airframe)), placed)
     if takes_off or placed.lands:
         link.land()
         print("Landed and disarmed.")

@@ -1,6 +1,6 @@
 """MAVLink to one autopilot: its newest messages, its clock, commands and parameters. Nothing here knows of flying.
 
-There is no thread. Messages are read, and heartbeats sent, only while a method of this class runs.
+Messages are read, and heartbeats sent, only while a method of this class runs.
 """
 
 import logging
@@ -9,6 +9,7 @@ import statistics
 import struct
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -110,6 +111,14 @@ class Connection:
             self.poll()
         return True
 
+    def meanwhile[Result](self, work: Callable[[], Result]) -> Result:
+        """Do slow work, such as compiling a controller, without the autopilot missing our heartbeat."""
+        with ThreadPoolExecutor(1) as thread:
+            result = thread.submit(work)
+            while not wait([result], KEEP_ALIVE_PERIOD).done:
+                self.poll(0)
+        return result.result()
+
     def send_command(self, command: int, *values: float) -> None:
         self.mav.command_long_send(*self.target, command, 0, *values, *(0.0,) * (7 - len(values)))
 
@@ -118,6 +127,10 @@ class Connection:
         self._results.pop(command, None)
         self.until(lambda: command in self._results, timeout, lambda: self.send_command(command, *values))
         return self._results.get(command) in ACCEPTED
+
+    def refused(self, command: int) -> bool:
+        """Whether the autopilot said no to the last such command, as against saying nothing."""
+        return command in self._results and self._results[command] not in ACCEPTED
 
     def read_parameters(self, *wanted: str | Sequence[str]) -> None:
         """Into `parameters`. A sequence holds the names that one parameter has in different releases."""

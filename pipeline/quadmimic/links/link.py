@@ -18,7 +18,8 @@ from quadmimic.links.autopilots import identify
 from quadmimic.links.connection import REPLY_TIMEOUT, Connection, mavlink
 from quadmimic.links.flight import FADE_TIME, LOG_COLUMNS, Flight, Sample
 from quadmimic.links.vehicle import STATE_RATE, Vehicle
-from quadmimic.maths import FLOATS, length, wrap_angle
+from quadmimic.links.velocity import Vibration
+from quadmimic.maths import FLOATS, Vector, length, wrap_angle
 from quadmimic.paths.limits import Limits
 from quadmimic.paths.route import Route
 from quadmimic.physics.airframe import GRAVITY, load_airframe
@@ -58,10 +59,11 @@ class Link:
     """A PX4 or ArduCopter multirotor. Use it in a `with` block: leaving the block, for any reason, hands it back.
 
     Positions are in the autopilot's local frame, as east, north and up, with z = 0 on the ground at its home.
+    Make controllers for `airframe` once it hovers: until its vibration has been measured, that is a cautious one.
 
     Args:
         address: Such as "udpin:127.0.0.1:14540", "tcp:127.0.0.1:5762" or "/dev/ttyAMA0,921600".
-        limits: What controllers and routes should keep to. It hands back at 10° past the tilt.
+        limits: What routes should keep to. It hands back at 10° past the tilt.
         airframe: A file is not needed. One adds the drag and the ESCs' thrust curve, and any greater sluggishness.
         set_parameters: Change the settings that would make a flight unsafe, and put them back on closing.
     """
@@ -86,11 +88,9 @@ class Link:
             closing.callback(self.vehicle.stop_messages)
             self.vehicle.start_messages()
             preflight.wait_for_estimate(connection, self.vehicle)
-            latency = preflight.measure_link(connection, self.vehicle)
+            preflight.measure_link(connection, self.vehicle)
             self.vehicle.find_ground()
-            self.airframe = preflight.as_commanded(
-                self.setup, connection.latest["HEARTBEAT"].type, latency, self._stated
-            )
+            self.airframe = preflight.as_commanded(connection, self.setup, self._stated, preflight.STRONG_VIBRATION)
             self.hover_thrust = self.setup.hover_thrust
             logger.info("Found %s, with %d rotors.", self.autopilot.name, len(self.airframe.rotors))
             for change in changes:
@@ -130,22 +130,24 @@ class Link:
         logger.info("Armed. %s is climbing to %.1f m.", self.autopilot.name, height)
         self.autopilot.start_climb(height, self.vehicle.setpoint(Reference((east, north, height))))
         if not self._wait(
-            lambda state: abs(state.position[2] - height) < ARRIVED and length(FLOATS, state.velocity) < HOVER_SPEED,
+            lambda state, _: abs(state.position[2] - height) < ARRIVED and length(FLOATS, state.velocity) < HOVER_SPEED,
             HOVER_TIMEOUT + height / SLOWEST_CLIMB,
         ):
             self._give_up(f"it did not reach {height:g} m")
         self.hand_back()
+        self.wait_for_hover()
 
     def wait_for_hover(self) -> State:
-        """Return once the drone hangs still, and measure the thrust that holds it."""
+        """Return once the drone hangs still. That measures `hover_thrust`, and the vibration for `airframe`."""
         self.connection.poll(0)
         if self.vehicle.is_on_ground:
             raise QuadmimicError("The drone is on the ground. Take off and hover first, or give --arm (take_off()).")
         thrusts: list[float | None] = []
+        vibration = Vibration()
 
-        def is_hovering(state: State) -> bool:
-            is_still = length(FLOATS, state.velocity) < HOVER_SPEED and _upright(state) > math.cos(HOVER_TILT)
-            if is_still and self.autopilot.mode in self.autopilot.hovering and self.vehicle.has_estimate:
+        def is_hovering(state: State, dt: float) -> bool:
+            vibration.update(state.velocity, dt)
+            if self._is_hovering(state):
                 thrusts.append(self.vehicle.own_thrust)
             else:
                 thrusts.clear()
@@ -157,6 +159,7 @@ class Link:
                 f"The drone is in {self.autopilot.mode}, at {length(FLOATS, self.state.velocity):.1f} m/s."
             )
         self.hover_thrust = statistics.fmean(list(filter(None, thrusts)) or [self.hover_thrust])
+        self.airframe = preflight.as_commanded(self.connection, self.setup, self._stated, vibration.density)
         return self.state
 
     def take_over(self) -> State:
@@ -190,9 +193,11 @@ class Link:
         """Take over, fly to the start of a `Route` and along it, and hand back."""
         hover = self.wait_for_hover()
         # Planning and the first step take longer than the autopilot would wait for a command.
-        approach = _approach(hover, route.at(0.0), self.limits)
-        controller.step(hover, approach.at(0.0), 1 / STATE_RATE)
+        approach = self.connection.meanwhile(lambda: _approach(hover, route.at(0.0), self.limits))
+        self.connection.meanwhile(lambda: controller.step(hover, approach.at(0.0), 1 / STATE_RATE))
         controller.reset()
+        if not self._is_hovering(self.state):
+            self.wait_for_hover()
         self._begin()
         try:
             while (time := (sample := self.read()).time - approach.duration) < route.duration:
@@ -210,7 +215,10 @@ class Link:
             self.connection.command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, timeout=SILENCE)
         self.connection.setpoint = self.vehicle.setpoint(None)  # this acts sooner than a change of mode
         self.connection.mav.send(self.connection.setpoint)
-        if not any(self._switch(mode, SILENCE) for mode in self.autopilot.holds) and not self._stopped:
+        for mode in self.autopilot.holds:
+            if (is_held := self._switch(mode, SILENCE)) or not self.connection.refused(mavlink.MAV_CMD_DO_SET_MODE):
+                break
+        if not (is_held or self._stopped):
             self._stopped = f"{self.autopilot.name} did not confirm a hold, and is left to its own failsafe."
             logger.warning(self._stopped)
         self.connection.setpoint = None
@@ -224,8 +232,12 @@ class Link:
                 self._stopped or f"{self.autopilot.name} refused to land, and is in {self.autopilot.mode}."
             )
         logger.info("%s is landing.", self.autopilot.name)
-        if not self._wait(lambda _: not self.vehicle.is_armed, HOVER_TIMEOUT + height / SLOWEST_CLIMB):
+        if not self._wait(lambda *_: not self.vehicle.is_armed, HOVER_TIMEOUT + height / SLOWEST_CLIMB):
             raise HandedBack(f"{self.autopilot.name} is still landing.")
+
+    def _is_hovering(self, state: State) -> bool:
+        is_still = length(FLOATS, state.velocity) < HOVER_SPEED and _upright(state) > math.cos(HOVER_TILT)
+        return is_still and self.autopilot.mode in self.autopilot.hovering and self.vehicle.has_estimate
 
     def _begin(self) -> State:
         self._guide(self.state.position)
@@ -247,13 +259,14 @@ class Link:
         while not self.connection.command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1):
             if max(self.connection.since(started)) > ARMING_TIMEOUT:
                 raise QuadmimicError(f"{self.autopilot.name} refused to arm. {self.connection.complaint}")
-            self._wait(lambda _: False, 1.0)
-        self._wait(lambda _: self.vehicle.is_armed, REPLY_TIMEOUT)
+            self._wait(lambda *_: False, 1.0)
+        self._wait(lambda *_: self.vehicle.is_armed, REPLY_TIMEOUT)
 
-    def _guide(self, position: Any) -> None:
+    def _guide(self, position: Vector) -> None:
         """Enter the mode that follows us, with the autopilot's own controller holding `position`."""
+        self._modes = self._modes or {self.autopilot.mode}
         self.connection.setpoint = self.vehicle.setpoint(Reference(position))
-        self._wait(lambda _: False, SILENCE)  # PX4 refuses the mode until setpoints are coming
+        self._wait(lambda *_: False, SILENCE)  # PX4 refuses the mode until setpoints are coming
         if not self._switch(self.autopilot.guided):
             self.connection.setpoint = None
             if self._stopped:
@@ -299,13 +312,13 @@ class Link:
             self.connection.poll()
         raise HandedBack(self._stopped)
 
-    def _wait(self, holds: Callable[[State], bool], timeout: float, lasting: float = 0.0) -> bool:
+    def _wait(self, holds: Callable[[State, float], bool], timeout: float, lasting: float = 0.0) -> bool:
         """Watch each state while the autopilot flies, until something `holds` for `lasting` s on its clock."""
         time, waited, held = self._next_state(), 0.0, 0.0
         while waited < timeout:
             last, time = time, self._next_state()
             dt = min(time - last, SILENCE)  # what we did not see, while the caller was busy, does not count
-            waited, held = waited + dt, held + dt if holds(self.vehicle.state()) else 0.0
+            waited, held = waited + dt, held + dt if holds(self.vehicle.state(), dt) else 0.0
             if held > lasting:
                 return True
         return False

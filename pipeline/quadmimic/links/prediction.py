@@ -8,6 +8,7 @@ from collections import deque
 from itertools import pairwise
 from typing import NamedTuple
 
+from quadmimic.links.velocity import VelocityFilter
 from quadmimic.maths import FLOATS, ZERO, Vector, add, approach, clamp, multiply, scale, subtract
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.rotations import spin, up_axis
@@ -15,7 +16,7 @@ from quadmimic.physics.state import State, ThrustAndRates
 
 RATE_LOOP_LAGS = (0.12, 0.12, 0.25)  # s, from a commanded rate to the drone's, with stock gains
 THRUST_LAG = 0.05  # s
-DISTURBANCE_RATE, LATENCY_RATE = 2.0, 2.0  # 1/s at which these are learnt
+LATENCY_RATE = 2.0  # 1/s at which a change in the latency is followed
 
 
 class Response(NamedTuple):
@@ -37,9 +38,8 @@ class Predictor:
     def __init__(self, hover: State, slew_limits: Vector, latency: float) -> None:
         self.latency = latency  # smoothed, so that the prediction's time runs evenly
         self.command = ThrustAndRates(GRAVITY, ZERO)  # the last that was sent
-        self._slew_limits, self._velocity = slew_limits, hover.velocity
+        self._slew_limits, self._filter = slew_limits, VelocityFilter(hover)
         self._responses = deque([Response(0.0)])
-        self._disturbance = scale(up_axis(hover.quaternion), -GRAVITY)  # m/s²: gravity, wind and the model's error
 
     def predict(self, state: State, dt: float, latency: float) -> State:
         """From a state that was measured `dt` s after the last, to that of `self.latency` s later."""
@@ -52,16 +52,12 @@ class Predictor:
         acting = responses[0].towards(responses[1], acting_time)
 
         position, quaternion, velocity, rates = state
-        measured = scale(subtract(velocity, self._velocity), 1 / dt)
-        surprise = subtract(measured, add(scale(up_axis(quaternion), acting.thrust), self._disturbance))
-        self._disturbance = add(self._disturbance, scale(surprise, approach(FLOATS, DISTURBANCE_RATE, dt)))
-        self._velocity = velocity
-
+        velocity = self._filter.update(velocity, scale(up_axis(quaternion), acting.thrust), dt)
         for before, after in pairwise([acting, *list(responses)[1:]]):
             step = after.time - before.time
             rates = add(state.body_rates, subtract(after.body_rates, acting.body_rates))
             quaternion = spin(quaternion, rates, step)
-            change = scale(add(scale(up_axis(quaternion), after.thrust), self._disturbance), step)
+            change = scale(self._filter.acceleration(scale(up_axis(quaternion), after.thrust)), step)
             position, velocity = add(position, scale(add(velocity, scale(change, 0.5)), step)), add(velocity, change)
         return State(position, quaternion, velocity, rates)
 

@@ -19,6 +19,7 @@ MAX_LATENCY = 0.085  # s: a link of 80 ms, and our own step
 RATE_LOOP_LAG = 0.1  # s, of a stock rate loop with its motors
 MAX_UNSEEN_RATE = 0.4  # rad/s by which it may change a rate within the latency, where a prediction is all we have
 AUTHORITY = (40.0, 40.0, 2.0)  # rad/s² that such a loop gives before it saturates, on all but the largest drones
+STRONG_VIBRATION, SHAKEN_AUTHORITY = 0.008, 10.0  # m²/s³, and the rad/s² that then rock it by under 10°/s
 STRAIGHT = (0.0, 1.0, 0.0)  # the thrust curve of a command that is in proportion to the force
 
 logger = logging.getLogger(__name__)
@@ -65,8 +66,8 @@ def wait_for_estimate(connection: Connection, vehicle: Vehicle) -> None:
         )
 
 
-def measure_link(connection: Connection, vehicle: Vehicle) -> float:
-    """Its latency, in s. A link that is too slow or too late to fly on is refused."""
+def measure_link(connection: Connection, vehicle: Vehicle) -> None:
+    """A link that is too slow or too late to fly on is refused."""
     started, states = connection.now(), 0
     while connection.since(started).clock < MEASURING_TIME or connection.latency is None:
         if connection.since(started).wall > 10 * MEASURING_TIME:
@@ -84,16 +85,19 @@ def measure_link(connection: Connection, vehicle: Vehicle) -> float:
             f"The link's latency is {1000 * latency:.0f} ms, and the most is {1000 * MAX_LATENCY:.0f}. {remedy}"
         )
     logger.info("The state arrives at %.0f Hz, with a latency of %.0f ms.", rate, 1000 * latency)
-    return latency
 
 
-def as_commanded(setup: Setup, vehicle_type: int, latency: float, stated: Airframe | None) -> Airframe:
-    """The drone as it answers our commands: no quicker than the link, the autopilot and its slew limit allow."""
-    layout = setup.layout or (stated.layout if stated else LAYOUTS_BY_TYPE[vehicle_type])
+def as_commanded(connection: Connection, setup: Setup, stated: Airframe | None, vibration: float) -> Airframe:
+    """The drone as it answers our commands: no quicker than the link, the autopilot and the vibration allow.
+
+    A controller sets its gains by the authority that it is told of. `vibration` is a `Vibration.density`.
+    """
+    layout = setup.layout or (stated.layout if stated else LAYOUTS_BY_TYPE[connection.latest["HEARTBEAT"].type])
     if layout is None:
         raise QuadmimicError("The autopilot's parameters give no layout that we know. Give an airframe file.")
     authority, lag, keys = np.minimum(AUTHORITY, setup.slew_limits), RATE_LOOP_LAG, {}
-    authority = np.minimum(authority, MAX_UNSEEN_RATE / max(latency, 1e-3))
+    authority = np.minimum(authority, MAX_UNSEEN_RATE / max(connection.latency or 0.0, 1e-3))
+    authority = np.minimum(authority, SHAKEN_AUTHORITY / np.clip(vibration / STRONG_VIBRATION, 1e-3, 1.0))
     if stated:
         if len(stated.rotors) != len(layout.rotors):
             raise QuadmimicError(
