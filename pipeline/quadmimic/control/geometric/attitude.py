@@ -18,7 +18,6 @@ from quadmimic.maths import Maths, Number, Vector, add, length, limit_length, mu
 from quadmimic.physics.rotations import Frame, heading, to_body
 from quadmimic.physics.state import Reference
 
-DELAY_LEAD = 1.0
 MAX_PATH_RATE = 10.0  # rad/s of tilt that a path may ask for
 UPSIDE_DOWN = -0.995  # the cosine of a tilt error past which every way up is about as short
 NUDGE = 0.1  # the sideways error that then picks one way, by pitching
@@ -92,7 +91,7 @@ def control_attitude(
     (p, q), (p_dot, q_dot) = path_rotation(
         xp, thrust, demand.jerk, to_body(axes, path.snap), body_rates[2], MAX_PATH_RATE
     )
-    lead = gains.snap_lead + DELAY_LEAD * knowledge.delay
+    lead = gains.snap_lead + knowledge.delay
     p, q = p + lead * p_dot, q + lead * q_dot
     feedforward = (gains.snap * p_dot, gains.snap * q_dot, 0.0)
 

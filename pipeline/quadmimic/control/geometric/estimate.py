@@ -36,7 +36,8 @@ from quadmimic.physics.allocation import Accelerations
 from quadmimic.physics.rotations import up_axis
 from quadmimic.physics.state import State
 
-MAX_INNOVATION = 0.02  # m; a larger jump in position says nothing about the velocity
+JUMP = 0.08  # m between the measured and the predicted position; a larger gap says nothing about the velocity
+JUMP_INNOVATION = 0.02  # m that such a gap counts as
 
 MAX_AGE = 0.06  # s
 IGNORED_AGE = 0.003  # s; a simulator's integrator alone can seem to age the position by half a physics step
@@ -180,7 +181,8 @@ def filter_position(
     period = _learning_period(xp, dt)
     measured = add(state.position, scale(state.velocity, memory.position_age.lead(xp)))
     predicted = add(memory.position, scale(_mean(state.velocity, memory.velocity), dt))
-    innovation = scale(limit_length(xp, subtract(measured, predicted), MAX_INNOVATION), memory.started)
+    gap = subtract(measured, predicted)
+    innovation = scale(limit_length(xp, gap, xp.where(dot(gap, gap) > JUMP**2, JUMP_INNOVATION, JUMP)), memory.started)
     share = approach(xp, gains.position_observer, period)
     position = subtract(measured, scale(innovation, 1.0 - share))
     velocity = add(state.velocity, scale(innovation, gains.velocity_correction * share / period))

@@ -22,7 +22,6 @@ from quadmimic.physics.rotations import Frame, to_body
 LEAST_LIFT = 0.2 * GRAVITY  # m/s² upwards, so that the drone never turns over to descend
 LEAST_SIDE_FORCE = 0.4 * GRAVITY  # m/s² that it may steer with, even when climbing takes all the thrust
 MAX_TILT = math.radians(63)
-DELAY_LEAD = 1.0
 TAKE_OFF_DRIFT, TAKE_OFF_CLIMB = 0.1, 0.7  # m/s, sideways and upwards
 WIND_MARGIN = 0.7  # m/s² that is left for steering in a wind that takes all the tilt allowed
 MAX_VELOCITY_ERROR = 5.0  # m/s
@@ -91,7 +90,7 @@ def control_position(
     )
     jerk = add(path.jerk, scale(path.acceleration, estimate.drag))
     lift = 1.0 + estimate.disturbances.extra_lift
-    force = add(force, scale(jerk, gains.jerk_lead + DELAY_LEAD * knowledge.delay))
+    force = add(force, scale(jerk, gains.jerk_lead + knowledge.delay))
     force = limit_force(xp, force, knowledge.allocator.lift * GRAVITY * lift)
     if limits.tilt:
         allowed = side_force(

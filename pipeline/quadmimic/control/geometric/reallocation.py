@@ -12,7 +12,7 @@ from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.allocation import IDLE, Accelerations
 
 WEAK, DEAD = 0.75, 0.3  # a rotor's health, below which the allocation changes, and below which it is not counted on
-SLACK = (0.003, 0.0005, 0.0005, 0.1)  # how readily thrust, roll, pitch and yaw yield, in units of their authority
+SLACK = (0.02, 0.0005, 0.0005, 0.25)  # how readily thrust, roll, pitch and yaw yield, in units of their authority
 ROUNDS = 3  # each fixes the rotors that have reached a bound, and shares what is missing among the rest
 
 

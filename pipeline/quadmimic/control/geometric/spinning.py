@@ -20,13 +20,17 @@ from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.allocation import Accelerations
 from quadmimic.physics.rotations import frame, spin, to_body
 
-PRECESSION, NUTATION, MOTOR_POLE = 6.0, 14.0, 45.0  # 1/s
-POLE_STEP = 0.7  # the most that the motors' pole may be, times the period
-LEVEL_GAINS, VERTICAL_GAINS = (1.2, 2.8), (3.0, 7.0)  # 1/s, from position to velocity and on to acceleration
-MAX_PUSH = 3.5  # m/s² sideways
-MAX_TILT_ERROR = 0.6  # rad
-OPPOSITE_LOAD, MAX_CONING = 0.35, 0.15  # of the rotor opposite the dead one, so that it can push either way; and rad
-LEAST_THRUST_SHARE = 0.5  # of the wanted force, however far the axis is from it; thrust also builds up the spin
+PRECESSION = 12.0  # 1/s
+NUTATION = (10.0, 0.38)  # 1/s with no spin, and its growth with each rad/s of spin
+MOTOR_POLE = 0.58  # over the period
+LEAD, HOLD_LAG = 0.25, 0.5  # periods by which a held command is late: for the spin, and as a motor lag
+# With no spin the tilt towards the dead rotor cannot be stopped. So the two rotors that turn the drone first give all
+# that they have, and it steers only as the spin builds up.
+FULL_SPIN, SPIN_UP_THRUST = 6.8, 6.0  # rad/s; and × the weight, on top of what the height asks for
+LEVEL_GAINS, VERTICAL_GAINS = (1.3, 3.1), (3.3, 16.0)  # 1/s, from position to velocity and on to acceleration
+MAX_PUSH = 8.0  # m/s² sideways
+THRUST_SHARE = 0.5  # of the greatest thrust of four rotors, that it may ask for
+OPPOSITE_LOAD, MAX_CONING = 0.3, 0.02  # of the rotor opposite the dead one, so that it can push either way; and rad
 
 
 class Complex(NamedTuple):
@@ -52,13 +56,17 @@ def control_spin(
         (gains[0] * far + slow) * gains[1]
         for far, slow, gains in zip(error, slip, (LEVEL_GAINS, LEVEL_GAINS, VERTICAL_GAINS), strict=True)
     )
-    x, y, _ = limit_length(xp, (x, y, 0.0), MAX_PUSH)
-    force = subtract(add((x, y, z), path.acceleration), (*estimate.disturbances.force, -GRAVITY))
-    force = limit_force(xp, force, allocator.lift * GRAVITY * lift * 0.6)
+    spun = xp.minimum(abs(r) * (1 / FULL_SPIN), 1.0)
+    x, y, _ = scale(limit_length(xp, (x, y, 0.0), MAX_PUSH), spun)
+    force = subtract(
+        add((x, y, z + SPIN_UP_THRUST * GRAVITY * (1.0 - spun)), path.acceleration),
+        (*estimate.disturbances.force, -GRAVITY),
+    )
+    force = limit_force(xp, force, allocator.lift * GRAVITY * lift * THRUST_SHARE)
     # A command acts, on average, half a period from now.
     force = to_body(frame(spin(adapted.ahead.quaternion, (0.0, 0.0, r), dt * LEAD)), force)
     size = length(xp, force)
-    tilt = limit_length(xp, tilt_error(xp, scale(force, 1.0 / size)), MAX_TILT_ERROR)
+    tilt = tilt_error(xp, scale(force, 1.0 / size))
 
     # In the steady spin the opposite rotor gives some thrust, and the body cones about the axis.
     nutation = r * (knowledge.gyroscopic[1] - knowledge.gyroscopic[0]) / 2
@@ -68,15 +76,12 @@ def control_spin(
     steady_rates = coning.times(Complex(0.0, -r))
     steady = steady_rates.times(Complex(0.0, -nutation))
 
-    lag = (knowledge.rising_lag + knowledge.falling_lag) / 2 + dt * LAG_STEP
-    a, b, c = PRECESSION, NUTATION, xp.minimum(MOTOR_POLE, POLE_STEP / dt)
+    lag = (knowledge.rising_lag + knowledge.falling_lag) / 2 + dt * HOLD_LAG
+    a, b, c = PRECESSION, NUTATION[0] + NUTATION[1] * abs(r), MOTOR_POLE / dt
     on_tilt = Complex(a * b, -a * (r + nutation)).times(Complex(c, -r))
     on_rates = Complex((a + b) * c + a * b, b * nutation - a * r)
     command = on_tilt.times(Complex(*tilt[:2]).plus(coning, -1.0))
     command = command.plus(on_rates.times(Complex(p, q).plus(steady_rates, -1.0)), -1.0)
     excess = Complex(*adapted.angular_acceleration[:2]).plus(steady, -1.0)
     command = steady.plus(command, lag).plus(excess, 1.0 - lag * (a + b + c))
-    return Accelerations(xp.maximum(force[2], LEAST_THRUST_SHARE * size) / lift, (*command, 0.0))
-
-
-LEAD, LAG_STEP = 0.5, 0.7
+    return Accelerations(size / lift, (*command, 0.0))

@@ -16,6 +16,7 @@ from quadmimic.physics.layouts import allocation_of
 from quadmimic.physics.state import State
 from quadmimic.simulation.random_airframes import random_quadrotors
 from quadmimic.simulation.randomisation import Draws
+from quadmimic.training.finetuning.pendulum import Pendulum, Swing
 from quadmimic.training.finetuning.ranges import ConditionRanges, RateLoopRanges
 from quadmimic.training.finetuning.sampling import Sampler
 from quadmimic.training.finetuning.settings import Finetuning
@@ -44,6 +45,7 @@ class Aircraft(NamedTuple):
     centre: tuple[Number, Number]  # m: body x and y of the centre of mass
     sensor_offset: Vector  # m, body: from the centre of mass to where position and velocity are measured
     rate_loop: tuple  # the gains of a `RateLoop`
+    load: Pendulum
     start: State = State()
     start_speed: Number = 1.0  # of the rotors, over hover speed
 
@@ -100,6 +102,11 @@ def draw_aircraft(
         centre=tuple(disturbance * draw.chance(shares.unbalanced) * draw.either_way(ranges.imbalance * arm, 2)),
         sensor_offset=_draw_offset(draw, ranges, real_arm, disturbance * draw.chance(shares.offset_sensors)),
         rate_loop=_draw_rate_loop(draw, settings.rate_loops, airframes, draws.motor_lag, period),
+        load=Pendulum(
+            draw.chance(shares.swinging * disturbance) * draw.uniform(ranges.load),
+            draw.uniform(ranges.cable),
+            Swing((*draw.either_way(ranges.swing, 2), 0.0)),
+        ),
     )
 
 

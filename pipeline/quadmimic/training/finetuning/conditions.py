@@ -14,6 +14,7 @@ from quadmimic.training.finetuning.sampling import Sampler
 from quadmimic.training.finetuning.settings import Finetuning
 
 DRIFTING_ERRORS = 9  # the first of the sensors' 12 errors: position, attitude and velocity
+VELOCITY_ERRORS = slice(6, 9)
 ROUNDING = 1e-4  # s, so that a sample that is due at a step is not put off to the next
 
 
@@ -35,10 +36,11 @@ class Conditions(NamedTuple):
 
     noise: tuple[Number, ...]  # standard deviations of the sensors' 12 errors
     drift: Sinusoids  # on the first 9 of them
+    velocity_bias: Vector  # m/s, world
     freezes: Number  # 1 where the state freezes now and then
     position_period: Number  # s between new positions; 0 for one at every step
     slow_velocity: Number  # 1 where the velocity is refreshed only with the position
-    swing: Sinusoids  # N, along world x and y
+    slung: Number  # 1 where a load swings beneath the drone
     pull: Vector  # N, world, until the event
     kept_strengths: Rotors  # on each rotor's thrust and torque, from the event on
     event_time: Number  # s into the flight
@@ -50,7 +52,7 @@ class Conditions(NamedTuple):
     @property
     def hampered(self) -> np.ndarray:
         """Whether a drone has less than its usual means to follow a fast path."""
-        loaded = np.any([*self.swing.amplitude, *self.pull], axis=0)
+        loaded = np.any([self.slung, *self.pull], axis=0)
         return loaded | (np.min(self.kept_strengths, axis=0) < 1) | (self.freezes > 0)
 
 
@@ -74,21 +76,16 @@ def draw_conditions(draw: Sampler, settings: Finetuning, aircraft: Aircraft, dis
     )
 
     weight = aircraft.airframe.mass * aircraft.draws.mass_factor * GRAVITY
-    side_force, bearing = happens(shares.swinging) * weight * draw.uniform(ranges.swing), draw.angle()
-    swing = Sinusoids(
-        (math.tau * draw.uniform(ranges.swing_frequency),) * 2,
-        (side_force * np.cos(bearing), side_force * np.sin(bearing)),
-        tuple(draw.angle(2)),
-    )
     released = happens(shares.released)
     weakens = happens(shares.weak_rotors) & ~released
     return Conditions(
         tuple(noise),
         drift,
+        velocity_bias=tuple(drifting * draw.chance(ranges.biased) * draw.either_way(ranges.velocity_bias, 3)),
         freezes=happens(shares.freezing),
         position_period=happens(shares.slow_positions) / draw.log_uniform(ranges.position_rate),
         slow_velocity=draw.chance(ranges.slow_velocity),
-        swing=swing,
+        slung=aircraft.load.share > 0,
         pull=tuple(released * weight * _draw_pull(draw, ranges, aircraft.lift)),
         kept_strengths=tuple(np.where(weakens, _draw_weak_rotor(draw, ranges, aircraft), 1.0)),
         event_time=draw.uniform(ranges.event_time),
@@ -113,6 +110,7 @@ def sensor_errors(rng: np.random.Generator, conditions: Conditions, times: np.nd
     """[steps, 12, drones]. Here and below, `times` is [steps, drones], in s since each flight began."""
     errors = rng.standard_normal((len(times), len(NOISE), times.shape[1]), np.float32) * conditions.noise
     errors[:, :DRIFTING_ERRORS] += conditions.drift.at(times)
+    errors[:, VELOCITY_ERRORS] += conditions.velocity_bias
     return errors
 
 
@@ -134,9 +132,9 @@ def refreshes(
 
 
 def forces(aircraft: Aircraft, conditions: Conditions, times: np.ndarray) -> np.ndarray:
-    """[steps, 3, drones], N in the world: the wind, a swinging load and a pull."""
+    """[steps, 3, drones], N in the world: the wind and a pull."""
     total = (times < conditions.event_time)[:, None] * np.array(conditions.pull)
-    total[:, :2] += conditions.swing.at(times) + aircraft.draws.wind
+    total[:, :2] += np.array(aircraft.draws.wind)
     return total
 
 

@@ -30,7 +30,7 @@ CLOSING_SECONDS = 4.0  # of a time budget, for the last validation and the file
 WARM_UP = 50  # updates
 GRADIENT_CLIP = 0.15  # near the usual norm, so that a batch with a tumbling drone counts no more than another
 PROBE_CLIP = 1.0
-RATES_EVERY = 4  # updates, of a student that gives both levels of command
+RATES_EVERY = 3  # updates, of a student that gives both levels of command
 Scores = dict[str, float]
 
 

@@ -13,7 +13,8 @@ from quadmimic.training.finetuning.settings import Objective
 from quadmimic.training.finetuning.weighting import LossWeights
 
 KNEE = 0.25  # a drone's loss counts by its logarithm above this, so that hard flights do not drown the rest
-LEVEL, UPRIGHT = 0.982, 0.5  # cosines of the lean: 11° and 60°
+UPRIGHT = 0.5  # the cosine of a lean of 60°
+SWING_FLOOR = 0.02  # rad, below which a load's swing counts less
 HEADING_FADE = (0.2, 0.7)  # cosines of the lean at which the heading's error counts for nothing, and in full
 LEAST_WEIGHT = 0.1  # of the heading where the rotors can hardly hold it, and of tilt where a drone must lean far
 RATE_FLOOR = 0.02  # rad/s, which keeps the gradient of the rates' length smooth at zero
@@ -35,7 +36,7 @@ def _soft_abs(value: Any, knee: float) -> Any:
     return tf.sqrt(value * value + knee * knee) - knee
 
 
-def terms(objective: Objective, weights: LossWeights, time_weights: Any, flown: Flown) -> dict[str, Any]:
+def terms(objective: Objective, weights: LossWeights, time_weights: Any, flown: Flown, swing: Any) -> dict[str, Any]:
     """The weighted terms, each `[drones]`. The number given to `_soft_abs` is the size below which a term fades."""
     state, goal = flown.state, flown.reference
     forward, _, up = frame(state.quaternion)
@@ -64,7 +65,8 @@ def terms(objective: Objective, weights: LossWeights, time_weights: Any, flown: 
         "smoothness": tf.reduce_mean(_soft_abs(jumps, 0.005), axis=0),
         "rocking": weights.hovering * time_weights * length(TENSORS, (*state.body_rates[:2], RATE_FLOOR)),
         "stirring": weights.at_rest * _soft_abs(length(TENSORS, state.body_rates), 0.1),
-        "swaying": tf.sign(weights.hovering) * _soft_abs(tf.nn.relu(LEVEL - up[2]), 0.002),
+        "swaying": tf.sign(weights.hovering) * _soft_abs(tf.nn.relu(weights.level - up[2]), 0.002),
+        "swinging": weights.slung * (tf.sqrt(swing + SWING_FLOOR**2) - SWING_FLOOR),
         "tilt": (LEAST_WEIGHT + weights.upright) * tf.nn.relu(UPRIGHT - up[2]),
         "sinking": _soft_abs(tf.nn.relu(weights.lowest - state.position[2]), 0.3),
         "speeding": _soft_abs(tf.nn.relu(length(TENSORS, velocity_error) - weights.fastest), 0.3),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadmimic.maths import add, scale
+from quadmimic.maths import add, dot, scale
 from quadmimic.maths.gradients import GradientTape
 from quadmimic.maths.recurrences import Recurrence
 from quadmimic.maths.tensors import compiled, tf
@@ -25,6 +25,7 @@ from quadmimic.training.finetuning import objective
 from quadmimic.training.finetuning.aircraft import SUBSTEPS, Aircraft
 from quadmimic.training.finetuning.episodes import Batch, Episodes, Moment, Segment
 from quadmimic.training.finetuning.objective import Flown, Term
+from quadmimic.training.finetuning.pendulum import Swing
 from quadmimic.training.finetuning.settings import Finetuning
 from quadmimic.training.finetuning.students import Student
 
@@ -41,13 +42,14 @@ class Carried(NamedTuple):
 
     drone: twin.Drone
     measured: State  # the last measurement, which a frozen or slow sensor repeats
+    swing: Swing
     memory: Any  # the law's
 
 
 class Result(NamedTuple):
     carried: np.ndarray  # [steps + 1, lines, drones]: a packed `Carried` before each step, and after the last
     terms: dict[str, Any]
-    slopes: np.ndarray  # [steps, state and rotors, drones], of the objective
+    slopes: np.ndarray  # [steps, lines, drones], of the objective on each step's log
 
     @property
     def end(self) -> np.ndarray:
@@ -118,11 +120,11 @@ class Rollout:
         weights = self._episodes.unpack(tf.unstack(table)).weights
         with tf.GradientTape() as tape:
             tape.watch(log)
-            rows = tf.unstack(log, axis=1)
+            *rows, swing = tf.unstack(log, axis=1)
             flown = Flown(
                 State.of(rows[:STATE_SIZE]), Reference.of(tf.unstack(goals, axis=1)), tuple(rows[STATE_SIZE:])
             )
-            terms = objective.terms(self._settings.objective, weights, time_weights, flown)
+            terms = objective.terms(self._settings.objective, weights, time_weights, flown, swing)
             total, terms = objective.total(terms | objective.own_terms(self._own_terms, flown))
         return terms | {"memory": self._memory_term()}, tape.gradient(total, log)
 
@@ -145,10 +147,10 @@ class Rollout:
     def _launch(self, aircraft: Aircraft) -> Carried:
         plant = self._plant(aircraft)
         drone = twin.launch(plant, aircraft.start, speeds=tuple(aircraft.start_speed * rpm for rpm in plant.hover))
-        return Carried(drone, state_at(aircraft.start, aircraft.sensor_offset), self._rest)
+        return Carried(drone, state_at(aircraft.start, aircraft.sensor_offset), aircraft.load.start, self._rest)
 
     def _step(self, tape: GradientTape, before: Carried, moment: Moment, batch: Batch) -> tuple[Carried, tuple]:
-        """It logs the state that it started from, at the sensor, and the rotors' commands over hover speed."""
+        """It logs its first state, at the sensor; the commands over hover speed; and the swing squared."""
         xp, aircraft, plant = tape.maths, batch.aircraft, self._plant(batch.aircraft)
         state, reference = state_at(before.drone.state, aircraft.sensor_offset), Reference.of(moment.reference)
         position = add(reference.position, scale(state.position, batch.weights.velocity_only))
@@ -159,12 +161,16 @@ class Rollout:
 
         limit = GRADIENT_LIMIT / (self._episodes.steps * self._settings.batch)
         command = _for_the_true_drone(command, aircraft, lambda value: tape.limit_gradient(value, limit))
-        push = Push(add(moment.force, scale(before.drone.state.velocity, -aircraft.extra_drag * plant.mass)))
+        velocity = before.drone.state.velocity
+        pulls = add(scale(velocity, -aircraft.extra_drag), aircraft.load.pull(before.swing))
+        push = Push(add(moment.force, scale(pulls, plant.mass)))
         plant = replace(plant, strengths=moment.strengths)
         drone = twin.step(xp, plant, before.drone, command, NOMINAL_RATE, push, periods=moment.period * NOMINAL_RATE)
         drone = drone._replace(state=map_leaves(partial(xp.where, moment.held > 0.0), before.drone.state, drone.state))
         rpm = drone.motors.autopilot.rpm if drone.motors.autopilot else command.flat()
-        return Carried(drone, measured, memory), (*state.flat(), *(each / plant.airframe.hover_rpm for each in rpm))
+        swing = aircraft.load.advanced(before.swing, drone.state.velocity, moment.period)
+        logged = (*state.flat(), *(each / plant.airframe.hover_rpm for each in rpm), dot(swing.angle, swing.angle))
+        return Carried(drone, measured, swing, memory), logged
 
 
 def _for_the_true_drone(command: Command, aircraft: Aircraft, in_hover_units: Callable[[Any], Any]) -> Command:

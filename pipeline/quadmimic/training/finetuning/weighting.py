@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from quadmimic.maths import Number
+from quadmimic.physics.airframe import GRAVITY
 from quadmimic.training.finetuning.flights import Flight
 from quadmimic.training.finetuning.ranges import Weighting
 from quadmimic.training.finetuning.tasks import AXES, Kind, Task
 
+AT_TARGET = 0.015  # m; a hover that starts further off must lean to get there
 NO_FLOOR = -1e3  # m
 
 
@@ -24,6 +26,8 @@ class LossWeights(NamedTuple):
     hovering: Number = 0.0  # above 0 where there is no reason to rock
     at_rest: Number = 0.0  # 1 where there is no reason to move at all
     upright: Number = 1.0  # 1 where there is no reason to lean far
+    level: Number = 1.0  # the cosine of the lean past which a hover is swaying
+    slung: Number = 0.0  # 1 where a load swings beneath the drone
     lowest: Number = 0.0  # m: the height below which the drone is sinking
     fastest: Number = 0.0  # m/s: the speed, relative to the target, above which it is speeding
 
@@ -44,7 +48,10 @@ def loss_weights(
     error = np.select([on_path, tumbling], [1.0, weighting.upset], by_size)
     uncertain = rough | velocity_only | flight.conditions.poorly_sensed
     error *= np.select([held, frozen, uncertain], [weighting.held_target, weighting.frozen, weighting.uncertain], 1.0)
-    error *= np.where(hovering & ~rough, weighting.hover, 1.0)
+    error *= np.where(flight.conditions.slung, weighting.slung, np.where(hovering & ~rough, weighting.hover, 1.0))
+    aircraft = flight.aircraft
+    wind = np.hypot(*aircraft.draws.wind) / (aircraft.airframe.mass * aircraft.draws.mass_factor * GRAVITY)
+    disturbed = uncertain | flight.conditions.hampered | (step > AT_TARGET)
     return LossWeights(
         velocity_only,
         scale,
@@ -55,6 +62,8 @@ def loss_weights(
         hovering=hovering * np.where(rough, weighting.rough_rocking, 1.0),
         at_rest=task.at_rest,
         upright=~on_path & ~tumbling,
+        level=np.cos(np.arctan(wind) + np.where(disturbed, *weighting.sway[::-1])),
+        slung=flight.conditions.slung * ~on_path,
         lowest=np.where(velocity_only, NO_FLOOR, lowest - np.where(tumbling, *weighting.sink[::-1])),
         fastest=np.where(tumbling, *weighting.speed[::-1]),
     )

@@ -25,15 +25,23 @@ class Anchor(NamedTuple):
     height: Number = 0.0  # m, at which the drone started or was last held
 
     def followed(
-        self, xp: Maths, log_thrust: Number, response: Response, height: Number, held: Number, clear: Number, dt: Number
+        self,
+        xp: Maths,
+        log_thrust: Number,
+        response: Response,
+        height: Number,
+        first: Number,
+        held: Number,
+        clear: Number,
+        dt: Number,
     ) -> Anchor:
-        """`held` is 1 at the start and on the ground, and `clear` is 0 just after a bump."""
-        last_held = xp.where(held > 0.5, height, self.height)
+        """`first` is 1 at the first step, `held` on the ground, and `clear` except just after a bump."""
+        last_held = xp.where(held + first > 0.5, height, self.height)
         share = xp.where(abs(height - last_held) > AIRBORNE, ANCHOR_RATE * dt, 0.0) * clear
         gap = FIRST_GAP + (LATER_GAP - FIRST_GAP) * self.experience
         return Anchor(
             self.log_thrust + xp.clip(log_thrust - self.log_thrust, -gap, gap) * share,
-            Response(*low_pass(self.response, response, share)),
+            Response(*low_pass(self.response, response, share + first)),
             self.experience + (1.0 - self.experience) * share,
             last_held,
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from quadmimic.maths import Maths, Number
 
 DELAY_STEPS = 9  # that the history holds: 90 ms at 100 Hz
-FORGETTING_RATE = 3.0  # 1/s; a lasting change of command balances a disturbance, and so must not be predicted to turn
+FORGETTING_RATE = 1.5  # 1/s; a lasting change of command balances a disturbance, and so must not be predicted to turn
 
 
 class Delayed(NamedTuple):

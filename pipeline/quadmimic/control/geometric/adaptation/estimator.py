@@ -5,6 +5,7 @@ from typing import NamedTuple
 from quadmimic.control.geometric.adaptation import learnt
 from quadmimic.control.geometric.adaptation.actuators import Actuation, ActuatorMemory, actuate
 from quadmimic.control.geometric.adaptation.anchor import Anchor
+from quadmimic.control.geometric.adaptation.delay_search import DelaySearch
 from quadmimic.control.geometric.adaptation.dropouts import DropoutMemory, filled_in, freshness
 from quadmimic.control.geometric.adaptation.health import HealthMemory, monitor_rotors
 from quadmimic.control.geometric.adaptation.lever_arm import LeverArm
@@ -28,7 +29,8 @@ from quadmimic.physics.rotations import frame, spin, to_body, up_axis
 from quadmimic.physics.state import State
 
 DOWN = (0.0, 0.0, -GRAVITY)
-DRIFT = 0.003  # 1/s: the share of the prior's variance that comes back in flight, as batteries and loads change
+DRIFT = 0.008  # 1/s: the share of the prior's variance that comes back in flight, as batteries and loads change
+RESTART = 0.03  # the share that comes back when the search has moved the delay
 LEAST_TURNING, NOISE_MARGIN = 0.02, 16.0  # rad/s, and variances of the gyro's noise, past which the drone is turning
 BUMP, BUMP_TIME = 0.2, 0.4  # m/s of descent that are stopped within one step; and s for which nothing is then learnt
 SUSPECTED = 0.3  # while a rotor is under this much suspicion, what the model misses says nothing of the response
@@ -45,6 +47,7 @@ class AdaptationMemory(NamedTuple):
     thrust: ThrustMemory = ThrustMemory()
     anchor: Anchor = Anchor()
     lever_arm: LeverArm = LeverArm()
+    search: DelaySearch = DelaySearch()
     recovering: Number = 0.0  # s that are left of `BUMP_TIME`
 
     @classmethod
@@ -86,6 +89,9 @@ def adapt(
     started, first, free, last = memory.started, 1.0 - memory.started, 1.0 - ground.contact, memory.dropouts.state
     period, (thrust_prior, prior) = xp.minimum(dt, LONGEST_PERIOD), learnt.prior_variances(stated, output)
     rotation = with_prior(memory.rotation, prior, first + DRIFT * period * ground.moving)
+    rotation = rotation._replace(
+        response=rotation.response._replace(delay=rotation.response.delay + first * learnt.FIRST_DELAY)
+    )
 
     # What the model expects of the last step.
     response = map_leaves(xp.stop_gradient, rotation.response)
@@ -93,7 +99,13 @@ def adapt(
     p, q, r = rotation.rates
     gyroscopic = multiply(stated.gyroscopic, (q * r, r * p, p * q))
     authority = multiply(stated.allocator.authority, (rotors.gains[1], rotors.gains[2], rotors.gains[3]))
-    drive = Drive(add(rotors.angular, gyroscopic), rotors.slopes, rotors.thrust * (1 / GRAVITY), authority)
+    drive = Drive(
+        add(rotors.angular, gyroscopic),
+        rotors.slopes,
+        rotors.thrust * (1 / GRAVITY),
+        authority,
+        learnt.least_lag(xp, stated),
+    )
     expected = add(scale(up_axis(last.quaternion), rotors.thrust), add(pushed, DOWN))
 
     # What happened, with the model standing in for whatever is stale.
@@ -127,14 +139,27 @@ def adapt(
             (VELOCITY_NOISE**2, *[noise.variance] * 3),
         )
         health = monitor_rotors(
-            xp, health, stated.allocator.effects, rotors, misses, variances, free * clear * started, period
+            xp,
+            health,
+            stated.allocator.effects,
+            rotors,
+            misses,
+            variances,
+            learnt.doubt(xp, rotation),
+            free * clear * started,
+            period,
         )
         learning = xp.where(health.suspicion(xp) > SUSPECTED, 0.0, learning)
 
     rotation = filter_rates(
         xp, rotation, state.body_rates, drive, noise.variance, first, fresh.body_rates, learning, dt
     )
-    rotation = rotation._replace(response=learnt.plausible(xp, stated, rotation.response))
+    lines, own = actuators.delay_lines[1:3], subtract(turned, gyroscopic)
+    moves, found, search = memory.search.searched(
+        xp, own, rotors.angular, lines, rotors.gains[1:3], learning * fresh.body_rates, dt
+    )
+    response = rotation.response._replace(delay=xp.where(moves > 0.5, found, rotation.response.delay))
+    rotation = with_prior(rotation, prior, RESTART * moves)._replace(response=learnt.plausible(xp, stated, response))
     weighing = fresh.velocity * (1.0 - ground.idle)
     thrust = filter_thrust(
         xp, memory.thrust, state, rotors.thrust * up[2], stated.drag, thrust_prior, first, ground.contact, weighing, dt
@@ -143,7 +168,7 @@ def adapt(
     lever_arm = memory.lever_arm.learnt(xp, turned, unexplained, learning, period)
 
     anchor = memory.anchor.followed(
-        xp, thrust.log_gain, rotation.response, state.position[2], ground.contact + first, clear, period
+        xp, thrust.log_gain, rotation.response, state.position[2], first, ground.contact, clear, period
     )
     thrust = anchor.holding_thrust(xp, thrust, ground, thrust_prior)
     rotation = anchor.holding_rotation(
@@ -151,7 +176,7 @@ def adapt(
     )
 
     kept = AdaptationMemory(
-        actuators, health, wiring, 1.0, dropouts, noise, rotation, thrust, anchor, lever_arm, recovering
+        actuators, health, wiring, 1.0, dropouts, noise, rotation, thrust, anchor, lever_arm, search, recovering
     )
     knowledge = learnt.knowledge(xp, stated, output, thrust.log_gain, rotation)
     knowledge = knowledge._replace(gyro_noise=xp.sqrt(noise.variance), health=kept.rotor_health)

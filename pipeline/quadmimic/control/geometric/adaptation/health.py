@@ -14,22 +14,26 @@ from quadmimic.control.geometric.adaptation.filters import low_pass
 from quadmimic.maths import Maths, Number, Rotors, approach, weighted_sum
 from quadmimic.physics.airframe import GRAVITY
 
-RESIDUAL_RATE = 45.0  # 1/s, of the low-pass on what the model misses
+RESIDUAL_RATE = 50.0  # 1/s, of the low-pass on what the model misses
 BASELINE_RATE = 2.0  # 1/s, at which a lasting miss becomes the normal one
 SETTLING_TIME = 0.5  # s of free flight in which the baseline is found, and nothing is tested
 SETTLING_RATE = 9.0  # 1/s, at which it is found
+FEWEST_ROTORS = 3.3  # of whole thrust that are left, below which no more alarms are raised
 NEVER = 1e30  # as a threshold
-ROTOR_MISMATCH = 0.06  # share of one rotor's effect that the model may miss in a hover
-ACTIVITY_MISMATCH, ACTIVITY_DECAY = 0.4, 4.0  # likewise of the latest large acceleration; and 1/s, as that fades
-MISFIT_RATE = 12.0  # 1/s, at which squared misses add to that
-ALARM = 16.0  # squared standard deviations that a rotor's loss must explain
+ROTOR_MISMATCH = 0.04  # share of one rotor's effect that the model may miss in a hover
+ACTIVITY_MISMATCH, ACTIVITY_DECAY = 0.13, 2.5  # likewise of the latest large acceleration; and 1/s, as that fades
+DOUBT_MISMATCH = 0.5  # more of that share, for each unit of doubt in the response
+MISFIT_RATE = 8.0  # 1/s, at which what no single loss explains adds to the mistrust
+ALARM = 11.0  # squared standard deviations that a rotor's loss must explain
 LEAST_LOSS = 0.3  # share of its thrust that a rotor must seem to have lost
 LEAST_FIT = 0.7  # share of the whole residual that its loss must explain
 NEARLY_BEST = 0.95  # of what the best rotor's loss explains; a coaxial pair is hard to tell apart at first
-SUSPICION_DECAY = 5.0  # 1/s
+SUSPICION_DECAY = 4.0  # 1/s
 LASTING_SUSPICION = 0.1  # of a rotor that has lost some thrust, whose estimate goes on being refined
-LOSS_GAIN = 1.5  # on each step of a loss, as the low-pass has shown only part of it
-HEALING_RATE = 2.0  # 1/s, at which a loss too small to be a fault is forgotten
+LOSS_GAIN = 2.6  # on each step of a loss, as the low-pass has shown only part of it
+WHOLE_LOSS = 0.75  # past which a rotor has most likely stopped
+REVIVAL_SHARE = 0.3  # of the evidence that a stopped rotor works again, as the model is poor in a spin
+HEALING_RATE = 2.5  # 1/s, at which a loss settles to none or to all
 
 
 class HealthMemory(NamedTuple):
@@ -51,6 +55,7 @@ def monitor_rotors(
     rotors: Actuation,
     misses: Sequence[Number],
     noise: Sequence[Number],
+    doubt: Number,
     free: Number,
     dt: Number,
 ) -> HealthMemory:
@@ -62,11 +67,11 @@ def monitor_rotors(
     normal = [each * lifting for each in memory.baseline]
     expected = [a + b for a, b in zip((rotors.thrust - GRAVITY, *rotors.angular), normal, strict=True)]
     residual = low_pass(memory.residual, [free * (a - b) for a, b in zip(misses, normal, strict=True)], share)
-    # The model is trusted less in a manoeuvre, and while it has lately been wrong.
-    activity = tuple(
-        xp.maximum(old * fading, ACTIVITY_MISMATCH**2 * new * new) + MISFIT_RATE * dt * miss * miss
-        for old, new, miss in zip(memory.activity, expected, memory.residual, strict=True)
-    )
+    # The model is trusted less in a manoeuvre, the more so while it is in doubt.
+    mismatch = ACTIVITY_MISMATCH + DOUBT_MISMATCH * doubt
+    activity = [
+        xp.maximum(old * fading, (mismatch * new) ** 2) for old, new in zip(memory.activity, expected, strict=True)
+    ]
     weights = [
         1.0 / (its * (share / dt) ** 2 + ROTOR_MISMATCH**2 * weighted_sum(row, row) / len(row) * gain * gain + active)
         for its, row, gain, active in zip(noise, effects, gains, activity, strict=True)
@@ -84,8 +89,11 @@ def monitor_rotors(
     ]
     fits = [score / information for score, information in zip(scores, informations, strict=True)]
     explained = [score * xp.maximum(fit, 0.0) for score, fit in zip(scores, fits, strict=True)]
-    needed = xp.maximum(NEARLY_BEST * reduce(xp.maximum, explained), LEAST_FIT * weighted_sum(weighted, residual))
-    needed = xp.where(memory.flown > SETTLING_TIME, xp.maximum(needed, ALARM), NEVER)
+    best, total = reduce(xp.maximum, explained), weighted_sum(weighted, residual)
+    needed = xp.maximum(NEARLY_BEST * best, LEAST_FIT * total)
+    # Nothing flies on fewer than three rotors, so then a further alarm could only do harm.
+    spare = len(loads) - FEWEST_ROTORS - sum(memory.losses)
+    needed = xp.where(xp.minimum(memory.flown - SETTLING_TIME, spare) > 0.0, xp.maximum(needed, ALARM), NEVER)
     suspicions = tuple(
         xp.maximum(
             xp.where(its > needed, xp.where(fit > LEAST_LOSS, 1.0, 0.0), 0.0),
@@ -95,9 +103,8 @@ def monitor_rotors(
     )
 
     per_score = LOSS_GAIN / (xp.maximum(weighted_sum(suspicions, informations), reduce(xp.maximum, informations)))
-    kept = xp.exp(-HEALING_RATE * dt)
     losses = tuple(
-        xp.clip(loss * xp.where(loss < LEAST_LOSS, kept, 1.0) + suspicion * score * per_score, 0.0, 1.0)
+        _settled(xp, loss, suspicion * score * per_score, dt)
         for loss, suspicion, score in zip(memory.losses, suspicions, scores, strict=True)
     )
     lost = [(new - old) * load for new, old, load in zip(losses, memory.losses, loads, strict=True)]
@@ -106,10 +113,19 @@ def monitor_rotors(
         for each, gain, row in zip(residual, gains, effects, strict=True)
     )
 
+    misfit = 1.0 - xp.minimum(best / (total + ALARM), 1.0)
+    activity = [old + MISFIT_RATE * dt * misfit * miss * miss for old, miss in zip(activity, residual, strict=True)]
     flown = xp.minimum(memory.flown + dt, 1 / BASELINE_RATE + SETTLING_TIME) * free
     settling = xp.where(flown < SETTLING_TIME, SETTLING_RATE, BASELINE_RATE)
     baseline = tuple(
         old + each * xp.minimum(lifting, 1.0) * settling * dt
         for old, each in zip(memory.baseline, residual, strict=True)
     )
-    return HealthMemory(losses, suspicions, residual, baseline, activity, flown)
+    return HealthMemory(losses, suspicions, residual, baseline, tuple(activity), flown)
+
+
+def _settled(xp: Maths, loss: Number, change: Number, dt: Number) -> Number:
+    """A steady loss cannot be told from a steady imbalance, so a small one fades, and a nearly whole one grows."""
+    likelier = xp.where(loss < LEAST_LOSS, 0.0, xp.where(loss > WHOLE_LOSS, 1.0, loss))
+    change = change * xp.where(loss > WHOLE_LOSS, xp.where(change < 0.0, REVIVAL_SHARE, 1.0), 1.0)
+    return xp.clip(loss + (likelier - loss) * approach(xp, HEALING_RATE, dt) + change, 0.0, 1.0)

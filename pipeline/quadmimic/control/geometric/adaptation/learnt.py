@@ -7,15 +7,17 @@ from quadmimic.maths.tracing import map_leaves
 from quadmimic.physics.airframe import Prior
 
 # How far any drone may be from a full file, as standard deviations. The airframe's own prior adds to them.
-THRUST_DOUBT, TILT_DOUBT, YAW_DOUBT = 0.15, 0.25, 0.4  # of the natural logarithms of the gains
+THRUST_DOUBT, TILT_DOUBT, YAW_DOUBT = 0.15, 0.16, 0.4  # of the natural logarithms of the gains
 RATE_LOOP_DOUBT = 0.6  # likewise, of an autopilot's gain
-LAG_DOUBT, DELAY_DOUBT = 0.03, 0.015  # s
+LAG_DOUBT, DELAY_DOUBT = 0.022, 0.06  # s
+FIRST_DELAY = 0.03  # s; expecting too much delay only slows the first moves, where too little makes them swing
 
 SHORTEST_LAG = 0.015  # s, added to a lag before it is scaled, so that a lag of zero can grow
 LAG_SCALE = 0.027  # s, added to the stated lag to turn `LAG_DOUBT` into a share of it
+DELAY_SCALE = 0.03  # s of doubt in the delay that count as much as 1 in the logarithm of a gain
 LONGEST_LAG, LONGEST_DELAY = 0.4, 0.1  # s
 GAIN_RANGE, PRIOR_SPAN = 1.6, 2.0  # a gain's logarithm stays within the first, plus so many of the prior's deviations
-CAUTION, USUAL_DOUBT = 1.0, 0.25  # a gain is taken so many deviations high, less the usual one, to ask for too little
+CAUTION, USUAL_DOUBT = 0.5, 0.2  # a gain is taken so many deviations high, less the usual one, to ask for too little
 
 
 def prior_variances(stated: Knowledge, output: str, share: Number = 1.0) -> tuple[Number, Response]:
@@ -31,12 +33,16 @@ def within_range(xp: Maths, log_gain: Number, prior: Number) -> Number:
     return xp.clip(log_gain, -span, span)
 
 
+def least_lag(xp: Maths, stated: Knowledge) -> Number:
+    return xp.log(SHORTEST_LAG / (stated.mean_lag + SHORTEST_LAG))
+
+
 def plausible(xp: Maths, stated: Knowledge, response: Response) -> Response:
     prior, lag = stated.prior, stated.mean_lag + SHORTEST_LAG
     return Response(
         within_range(xp, response.roll, prior.tilt),
         within_range(xp, response.pitch, prior.tilt),
-        xp.clip(response.lag, xp.log(SHORTEST_LAG / lag), xp.log(LONGEST_LAG / lag)),
+        xp.clip(response.lag, least_lag(xp, stated), xp.log(LONGEST_LAG / lag)),
         xp.clip(response.delay, 0.0, LONGEST_DELAY),
         within_range(xp, response.yaw, prior.yaw),
     )
@@ -49,18 +55,25 @@ def lags(xp: Maths, stated: Knowledge, response: Response) -> tuple[Number, Numb
     return xp.maximum(rising, 0.0), xp.clip(falling, 0.0, LONGEST_LAG)
 
 
+def doubt(xp: Maths, rotation: RotationMemory) -> Number:
+    """In the gain, the lag and the delay together. It is about 2 at the start of a flight, and falls to about 0.1."""
+    variances = rotation.doubt
+    total = variances.roll + variances.lag + variances.delay * (1 / DELAY_SCALE**2)
+    return xp.stop_gradient(xp.sqrt(xp.maximum(total, 0.0)))
+
+
 def knowledge(xp: Maths, stated: Knowledge, output: str, log_thrust: Number, rotation: RotationMemory) -> Knowledge:
     """The drone as learnt, with each gain that is still in doubt taken high."""
-    response, doubt = map_leaves(xp.stop_gradient, (rotation.response, rotation.doubt))
+    response, variances = map_leaves(xp.stop_gradient, (rotation.response, rotation.doubt))
 
     def cautious(mean: Number, variance: Number, prior: Number) -> Number:
         return mean + CAUTION * xp.clip(xp.sqrt(xp.maximum(variance, 0.0)) - USUAL_DOUBT, 0.0, prior)
 
     roll, pitch = (
-        cautious(response.roll, doubt.roll, stated.prior.tilt),
-        cautious(response.pitch, doubt.pitch, stated.prior.tilt),
+        cautious(response.roll, variances.roll, stated.prior.tilt),
+        cautious(response.pitch, variances.pitch, stated.prior.tilt),
     )
-    yaw, thrust = cautious(response.yaw, doubt.yaw, stated.prior.yaw), xp.exp(log_thrust)
+    yaw, thrust = cautious(response.yaw, variances.yaw, stated.prior.yaw), xp.exp(log_thrust)
     # Beneath an autopilot those are the gains of its rate loop, which only the schedule takes into account.
     torque = (xp.exp(roll), xp.exp(pitch), xp.exp(yaw)) if output == "rpm" else (1.0, 1.0, 1.0)
     rising, falling = lags(xp, stated, response)
@@ -69,7 +82,7 @@ def knowledge(xp: Maths, stated: Knowledge, output: str, log_thrust: Number, rot
         rising_lag=rising,
         falling_lag=falling,
         delay=response.delay,
-        doubt=xp.sqrt(xp.maximum(doubt.roll + doubt.lag + doubt.delay * (1 / DELAY_DOUBT**2), 0.0)),
+        doubt=doubt(xp, rotation),
         loop_gains=(0.0, 0.0) if output == "rpm" else ((roll + pitch) / 2, yaw),
         speed_scale=1.0 / xp.sqrt(thrust),
     )

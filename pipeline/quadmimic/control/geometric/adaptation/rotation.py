@@ -14,12 +14,13 @@ NOISE_AT_START, LEAST_NOISE = 0.03, 0.008  # rad/s, of the gyro
 NOISE_RATE, NOISE_CEILING = 1.5, 6.0  # 1/s at which it is learnt; and the most that one sample counts, over its mean
 RATE_WALK = 0.003  # rad/s per √s and per rad/s² of authority, as turbulence causes
 MODEL_ERROR = 0.1  # share of each modelled change of rate that may be wrong
-BIAS_AT_START, BIAS_WALK = 0.2, 0.01  # of the authority; the second per √s
-AUTHORITY_DOUBT = 1.0  # deviations
-BIAS_JUMP = 100.0  # 1/s², from a surprise in the rate to the variance of the steady acceleration, each step
+BIAS_AT_START, BIAS_WALK = 0.09, 0.006  # of the authority; the second per √s
+AUTHORITY_DOUBT = 1.7  # deviations
+BIAS_JUMP = 70.0  # 1/s², from a surprise in the rate to the variance of the steady acceleration, each step
 OUTLIER = 9.0  # squared standard deviations, past which an innovation counts no more
-MAX_STEP, MAX_DELAY_STEP = 0.4, 0.006  # of a gain or the lag, and in s, in one step; the linear model holds no further
-CURVATURE = 0.3  # on the model's error, for the product of the doubts in a gain and in the lag, which it leaves out
+MAX_STEP, MAX_DELAY_STEP = 0.2, 0.007  # of a gain or the lag, and in s, in one step; the linear model holds no further
+CURVATURE = 0.4  # on the model's error, for the product of the doubts in a gain and in the lag, which it leaves out
+TINY = 1e-12  # added to a variance that is divided by
 UNKNOWN_RATE = 1e3  # (rad/s)², so that the first measurement is believed
 ROLL_PITCH_CORRELATION = 0.8
 
@@ -94,6 +95,7 @@ class Drive(NamedTuple):
     slopes: tuple  # of that on the parameters, laid out as the sensitivities are
     load: Number  # the thrust over the weight; unequal rotors give a torque in proportion to it
     authority: Vector  # rad/s², as learnt
+    least_lag: Number  # the value of `Response.lag` that stands for no lag at all
 
 
 def predicted_rates(memory: RotationMemory, drive: Drive, dt: Number) -> Vector:
@@ -151,7 +153,9 @@ def filter_rates(
     yaw_change, yaw_variance = _learn_yaw(
         xp, memory.yaw_variance, regressors[2][0], misses[2], yaw.innovation_variance, weight
     )
-    changes = Response._make([*tilt_changes, yaw_change])
+    for index, least in ((DELAY, 0.0), (LAG, drive.least_lag)):
+        tilt_changes = _kept_above(xp, tilt_changes, covariance, index, least - memory.response[index])
+    changes = Response._make((*tilt_changes, yaw_change))
 
     by_axis = ((changes.roll, changes.lag, changes.delay), (changes.pitch, changes.lag, changes.delay), (changes.yaw,))
     rates, bias = [], []
@@ -190,6 +194,16 @@ def _learn_tilt(
         changes = [change + gain * miss for change, gain in zip(changes, gains, strict=True)]
         matrix = {(i, j): value - gains[i] * spread[j] for (i, j), value in matrix.items()}
     return changes, tuple(matrix.values())
+
+
+def _kept_above(xp: Maths, changes: list[Number], covariance: tuple, index: int, least: Number) -> list[Number]:
+    """With one change no less than `least`, and the others as the covariance then has them.
+
+    A lag and a delay look much alike. Clipping one alone would leave the other to drift, making up for it.
+    """
+    column = [covariance[PAIRS.index((max(i, index), min(i, index)))] for i in range(TILT_PARAMETERS)]
+    excess = xp.maximum(least - changes[index], 0.0) / (column[index] + TINY)
+    return [change + each * excess for change, each in zip(changes, column, strict=True)]
 
 
 def _learn_yaw(
