@@ -9,6 +9,7 @@ from quadmimic.architectures.shapes import FAMILIES, Network
 from quadmimic.base.checkpoints import Checkpoints
 from quadmimic.control.neural.features import Features
 from quadmimic.control.neural.model import load_model
+from quadmimic.maths.gradients import GradientTape
 from quadmimic.maths.tensors import tf
 from quadmimic.training.finetuning import loop, rollout
 from quadmimic.training.finetuning.direct_student import DirectStudent
@@ -48,14 +49,20 @@ def climbing(flown):
     return 0.1 * tf.square(flown.state.velocity[2])
 
 
-@pytest.fixture(scope="module")
-def specialising():
-    """One compiled rollout, of a new network for a drone with slow motors, with a user's own term."""
+def new_trainer():
+    """Of a new network for a drone with slow motors, with a user's own term."""
     settings = SMALL.overridden({"learning_rate": 0.001, "ramp": 0.0, "add_network": True})
     student, _ = student_for(GeometricControl("crazyflie21"), settings, 48, "rpm")
     last = student.variables[-2]
     last.assign(np.random.default_rng(0).normal(0, 0.02, last.shape))  # or no gradient would pass it
-    trainer, start = loop.Trainer(student, settings, {"climbing": climbing}), [x.numpy() for x in student.variables]
+    return loop.Trainer(student, settings, {"climbing": climbing})
+
+
+@pytest.fixture(scope="module")
+def specialising():
+    """One compiled rollout, with its student as it was at first."""
+    trainer = new_trainer()
+    student, settings, start = trainer.student, trainer.settings, [x.numpy() for x in trainer.student.variables]
 
     def afresh():
         for variable, value in zip(student.variables, start, strict=True):
@@ -66,9 +73,10 @@ def specialising():
     return afresh
 
 
-def test_the_rollouts_gradients_are_its_finite_differences(specialising, monkeypatch):
+def test_the_rollouts_gradients_are_its_finite_differences(monkeypatch):
     monkeypatch.setattr(rollout, "GRADIENT_LIMIT", 1e9)  # which is there to bend the gradient
-    trainer = specialising()
+    monkeypatch.setattr(GradientTape, "stop_gradient", lambda self, value: value)  # and so is this
+    trainer = new_trainer()
     stream = trainer.streams(8)[0]
     # Easy flights from their start, short of the chaos of a tumble.
     segment, variables = stream.episodes.next(None, 0.1), trainer.student.variables

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,11 @@ class WeightGradient(NamedTuple):
 class GradientTape(Tape):
     def __init__(self) -> None:
         super().__init__()
-        self.maths = replace(self.maths, stop_gradient=partial(self._marked, "stop_gradient"))
+        self.maths = replace(self.maths, stop_gradient=self.stop_gradient)
+
+    def stop_gradient(self, value: Any) -> Any:
+        """`value` itself, through which no gradient flows back."""
+        return self._marked("stop_gradient", value)
 
     def limit_gradient(self, value: Any, limit: float) -> Any:
         """`value` itself, through which no gradient larger than `limit` flows back."""

@@ -182,9 +182,7 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
     states, commands = np.empty((steps, STATE_SIZE, drones)), np.empty((steps, len(plant.hover), drones))
     check_steps = math.ceil(CHECK_PERIOD * course.rate)
     cable_ends, sensors = np.empty((steps, 3, drones)) if plant.cable else None, _Sensors(course)
-    watched = (
-        controller if course.status_steps and isinstance(controller, Controller) and controller.is_its_law() else None
-    )
+    watched = controller if isinstance(controller, Controller) and controller.is_its_law() else None
     readings = []
     world = open_world(simulator, plant, course.rate, course.start, course.downwash, gui, course.start_speeds)
     with closing(world), np.errstate(all="ignore"):  # a diverging drone is reported as crashed
@@ -192,7 +190,8 @@ def fly(controller: AnyController, course: Course, simulator: str = "pybullet", 
             states[step] = world.state.flat()
             measured = sensors.measure(step, world.state)
             command, memory = law.step(ARRAYS, memory, measured, course.reference(step), 1 / course.rate)
-            if watched and not step % course.status_steps and (status := watched.status_of(memory, drones)):
+            is_due = course.status_steps and not step % course.status_steps
+            if is_due and watched and (status := watched.status_of(memory, drones)):
                 readings.append((step / course.rate, status.rotor_health.T, status.miswired))
             values = np.array(command.flat()) + (0.0 if course.command_noise is None else course.command_noise[step])
             world.step(command.of(np.where(np.isnan(values), 0.0, values)), course.push(step))  # NaN stops a motor

@@ -5,6 +5,7 @@ from pytest import approx
 from quadmimic.control.feedforward import PathDerivatives
 from quadmimic.control.geometric import estimate as stage
 from quadmimic.control.geometric.estimate import Disturbances, EstimateMemory, PositionAge
+from quadmimic.control.geometric.ground import GroundMemory
 from quadmimic.maths import FLOATS, ZERO
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.state import State
@@ -83,22 +84,22 @@ def test_the_torque_is_what_the_rotors_do_not_explain_within_bounds(gains):
     assert observed((9.0, -9.0, 9.0), eager) == approx((40, -80, 8, 110, -210, 30))
 
 
-def test_estimates_stay_near_their_anchors_until_the_drone_moves():
-    def limited(**motion):
-        found, anchors = stage.limit_windup(FLOATS, large, (0.0,) * 4, State(**motion), (100, 100, 50), DT)
-        return found.extra_lift, *found.torque, anchors[0]
+def test_a_held_drones_estimates_go_back_to_what_was_found_in_free_flight():
+    def limited(**ground):
+        found, anchors = stage.limit_windup(FLOATS, large, (0.1, 1.0, 2.0, 3.0), GroundMemory(**ground), DT)
+        return found.extra_lift, *found.torque, *found.force, anchors[0]
 
-    large, creep = Disturbances(0.6, (30.0, -30.0, 6.0)), DT / 60
-    held = (0.3 + 0.6 * creep, 8 + 30 * creep, -8 - 30 * creep, 4 + 6 * creep, 0.6 * creep)
-    assert limited(velocity=(0.11, 0, 0)) == approx(held) == limited(body_rates=(0, 0.29, 0))
-    assert limited(velocity=(0.13, 0, 0)) == approx((0.6, 30, -30, 6, 0.6)) == limited(body_rates=(0, 0.31, 0))
+    large = Disturbances(0.6, (30.0, -30.0, 6.0), (2.0, 0.0))
+    assert limited() == approx((0.6, 30, -30, 6, 2, 0, 0.1 + 0.5 * stage.ANCHOR_RATE * DT))
+    assert limited(unanswered=0.1) == approx((0.6, 30, -30, 6, 2, 0, 0.1))
+    assert limited(unanswered=0.3, contact=1.0) == approx((0.1, 1, 2, 3, 0, 0, 0.1))
 
 
 def test_the_first_step_learns_nothing_and_the_second_does(knowledge, gains):
     memory = EstimateMemory((0.0,) * 4, (0.0,) * 4, disturbances=Disturbances(extra_lift=0.1))
     state, path = State((5.0, 0.0, 1.0), body_rates=(1.0, 0.0, 0.0)), PathDerivatives()
-    first, memory = stage.estimate(FLOATS, knowledge, gains(), memory, state, path, (1, 1, 1), DT)
+    first, memory = stage.estimate(FLOATS, knowledge, gains(), memory, state, path, GroundMemory(), DT)
     assert (first.position, first.force_residual, first.torque_residual) == (state.position, ZERO, ZERO)
     assert first.accelerations.thrust == approx(1.1 * GRAVITY)
-    second, _ = stage.estimate(FLOATS, knowledge, gains(), memory, state, path, (1, 1, 1), DT)
+    second, _ = stage.estimate(FLOATS, knowledge, gains(), memory, state, path, GroundMemory(), DT)
     assert second.force_residual == approx((0, 0, -0.1 * GRAVITY), abs=1e-9)

@@ -130,12 +130,12 @@ def test_each_kind_of_bad_file_is_named(root, tmp_path):
             NNControl(path)
 
 
-def test_flying_imports_numpy_and_h5py_alone():
+def test_flying_imports_only_numpy_h5py_and_llvmlite():
     script = """
-import sys, numpy.random, h5py
-before = set(sys.modules)
+import sys, numpy.random, h5py, llvmlite.binding
+before, known = set(sys.modules), {"numpy", "h5py", "llvmlite"}
 from quadmimic import NNControl
 NNControl().computeControl(1 / 48, [0, 0, 1], [0, 0, 0, 1], [0] * 3, [0] * 3, [0, 0, 1])
-print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names - {"numpy", "h5py"})
+print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names - known)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["quadmimic"]

@@ -15,6 +15,10 @@ def test_the_model_gives_the_commands_that_it_gave(root, hover):
     assert rpm[-1] == pytest.approx([15440.47, 15428.89, 15417.74, 15434.51], abs=0.05)
 
 
+def test_the_model_failed_validation_and_opens_with_a_warning(root, caplog):
+    assert NNControl(root / "tests/data/model_v1.h5").model.failed and "failed validation" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("model", "expected"),
     [

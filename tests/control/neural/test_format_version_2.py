@@ -1,22 +1,28 @@
 """Every release must open these two files, whole. Never make them again."""
 
+import numpy as np
 import pytest
 
 from quadmimic import NNControl
+from quadmimic.control.geometric.gains import COLUMNS, GAIN_NAMES
+from quadmimic.control.neural import network
 from quadmimic.dataset import load_dataset
+from quadmimic.maths.rows import ONE_ROW
 
 
-@pytest.mark.parametrize(
-    ("output", "expected"),
-    [("rpm", [2851.231, 5542.138, 6698.852, 6835.631, 4913.254, 3159.232]), ("rates", [10.04, 0.249, 2.334, 0.034])],
-)
-def test_the_model_gives_the_commands_that_it_gave(root, hover, output, expected):
-    controller = NNControl(root / "tests/data/model_v2.h5", airframe="firefly", output=output)
-    for step in range(8):
-        hover[10] = hover[14] = 0.02 * step
-        targets = ([0.1, -0.05, 1.02], [0, 0, 0.1], [0.001 * step**2, 0, 0])
-        commands = controller.computeControlFromState(0.01, hover, *targets)[0]
-    assert commands == pytest.approx(expected, rel=1e-5, abs=1e-3)
+def test_the_model_holds_the_network_and_gains_that_it_held(root):
+    """Its commands follow today's law. `test_pinned_flights.py` holds it to how it flew."""
+    model = NNControl(root / "tests/data/model_v2.h5").model
+    inputs, state = (
+        np.linspace(-1, 1, len(model.design.input_names), dtype=np.float32),
+        network.rest_state(model.layers),
+    )
+    for _ in range(3):
+        result, state = network.run(ONE_ROW, model.layers, inputs, state)
+    assert result == pytest.approx([0.02707851, 0.02058634, -0.0466052, -0.01374378], rel=1e-4)
+    gains = dict(zip(GAIN_NAMES, model.design.schedule.swapaxes(0, 1), strict=True))  # each is [levels, columns]
+    assert np.exp(gains["tilt"][:, 0]) == pytest.approx([10.464084, 9.515119])
+    assert gains["climb"][:, COLUMNS.index("slowness")] == pytest.approx([-0.1449873, -0.1148618])
 
 
 def test_the_dataset_holds_what_it_held(root):
