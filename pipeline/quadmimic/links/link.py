@@ -34,6 +34,7 @@ HOVER_SPEED, HOVER_TILT, HOVER_TIME = 0.5, math.radians(20), 1.5  # m/s, rad, an
 ARRIVED = 0.25  # m from the height of a take-off
 ARMING_TIMEOUT, HOVER_TIMEOUT = 20.0, 15.0  # s
 SLOWEST_CLIMB = 0.2  # m/s, up or down, below which the autopilot is given up on
+SHORTEST_LEG = 1.0  # s, on the way to a route
 REASONS = {
     Verdict.BAD_INPUT: "the state, target or command is not finite",
     Verdict.STRAYED: "it strayed from its target",
@@ -330,11 +331,17 @@ class Link:
 
 
 def _approach(hover: State, start: Reference, limits: Limits) -> Route:
-    """From a hover to the start of a route, at the greater of their heights, and turning the short way."""
-    height, yaw = max(hover.position[2], start.position[2]), heading(FLOATS, frame(hover.quaternion))
-    points = [hover.position, (*hover.position[:2], height), (*start.position[:2], height), start.position]
-    turned = yaw + wrap_angle(FLOATS, start.yaw - yaw)
-    return Route(points, limits, yaw=[yaw, yaw, turned, turned], holds=[FADE_TIME, 0, 0, 0])
+    """From a hover to the start of a route, climbing first or descending last, and turning the short way."""
+    points, rise = [hover.position, start.position], start.position[2] - hover.position[2]
+    if abs(rise) > 2 * ARRIVED:
+        points.insert(
+            1, (*hover.position[:2], start.position[2]) if rise > 0 else (*start.position[:2], hover.position[2])
+        )
+    yaw = heading(FLOATS, frame(hover.quaternion))
+    yaws = np.linspace(yaw, yaw + wrap_angle(FLOATS, start.yaw - yaw), len(points))
+    # A leg of millimetres, flown as fast as the limits allow, would be a jolt.
+    speeds = (np.linalg.norm(np.diff(points, axis=0), axis=1) / SHORTEST_LEG).clip(1e-3, limits.speed or GENTLE.speed)
+    return Route(points, limits, yaw=yaws, speeds=speeds, holds=[FADE_TIME] + [0] * len(speeds))
 
 
 def _upright(state: State) -> float:

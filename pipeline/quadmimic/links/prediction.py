@@ -52,7 +52,7 @@ class Predictor:
         acting = responses[0].towards(responses[1], acting_time)
 
         position, quaternion, velocity, rates = state
-        velocity = self._filter.update(velocity, scale(up_axis(quaternion), acting.thrust), dt)
+        velocity = self._filter.update(state, scale(up_axis(quaternion), acting.thrust), dt)
         for before, after in pairwise([acting, *list(responses)[1:]]):
             step = after.time - before.time
             rates = add(state.body_rates, subtract(after.body_rates, acting.body_rates))
