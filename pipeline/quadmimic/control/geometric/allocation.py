@@ -31,7 +31,13 @@ class AllocationGains(AttitudeGains):
 
 
 def allocate(
-    xp: Maths, knowledge: Knowledge, gains: AllocationGains, wanted: Accelerations, body_rates: Vector, output: str
+    xp: Maths,
+    knowledge: Knowledge,
+    gains: AllocationGains,
+    wanted: Accelerations,
+    body_rates: Vector,
+    output: str,
+    max_rate: Number | None = None,
 ) -> tuple[Command, Rotors]:
     """The command at the level `output`, and the rotor speeds that it should lead to, over the level hover's."""
     allocator = knowledge.allocator
@@ -45,6 +51,8 @@ def allocate(
     tilt_time = 1.0 / xp.maximum(gains.rate_loop, gains.tilt_rate / MAX_RATE_FEEDBACK)
     yaw_time = 1.0 / xp.maximum(gains.yaw_rate_loop, gains.yaw_rate)
     rates = limit_length(xp, add(body_rates, multiply(wanted.angular, (tilt_time, tilt_time, yaw_time))), MAX_RATE)
+    if max_rate is not None:
+        rates = limit_length(xp, rates, max_rate)
     thrust = xp.clip(wanted.thrust, LEAST_THRUST, allocator.lift * GRAVITY)
     return ThrustAndRates(thrust * knowledge.speed_scale**2, rates), speeds
 

@@ -18,6 +18,7 @@ from quadmimic.maths import Maths, Number, Vector, add, length, limit_length, mu
 from quadmimic.physics.rotations import Frame, heading, to_body
 from quadmimic.physics.state import Reference
 
+RATE_SHARE = 0.85  # of a user's limit on the body rates, that is asked for; the rest is left to overshoot
 MAX_PATH_RATE = 10.0  # rad/s of tilt that a path may ask for
 UPSIDE_DOWN = -0.995  # the cosine of a tilt error past which every way up is about as short
 NUDGE = 0.1  # the sideways error that then picks one way, by pitching
@@ -85,6 +86,7 @@ def control_attitude(
     demand: ForceDemand,
     reference: Reference,
     path: PathDerivatives,
+    max_rate: Number | None = None,
 ) -> AttitudeDemand:
     """`axes` are the body's, in the world. `body_rates` are as measured, in rad/s."""
     thrust, authority = length(xp, demand.force), knowledge.allocator.authority
@@ -100,6 +102,8 @@ def control_attitude(
     roll, pitch, _ = scale(tilt, gains.tilt * braking_factor(xp, gains.tilt * length(xp, tilt), gains.tilt_braking))
     yaw, r = yaw_rates(xp, gains, axes, reference, q)
     closing_rates, rate_error = (roll, pitch, yaw), subtract((p, q, r), body_rates)
+    if max_rate is not None:
+        closing_rates = subtract(limit_length(xp, add(closing_rates, (p, q, r)), RATE_SHARE * max_rate), (p, q, r))
 
     # From the rates still to be gained to the angular acceleration, within a share of the authority.
     rates, lacking = add(closing_rates, rate_error), subtract(feedforward, estimate.accelerations.angular)

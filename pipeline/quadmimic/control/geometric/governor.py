@@ -27,17 +27,18 @@ from quadmimic.maths import (
 )
 from quadmimic.paths.limits import Limits
 from quadmimic.physics.airframe import GRAVITY
-from quadmimic.physics.rotations import frame, heading
+from quadmimic.physics.rotations import Frame, frame, heading
 from quadmimic.physics.state import Reference, State
 
 # Shares of each limit that the point may use. The rest is left to feedback.
-SPEED_SHARE, TILT_SHARE, TILT_RATE_SHARE, YAW_RATE_SHARE = 0.97, 0.9, 0.65, 0.65
+SPEED_SHARE, TILT_SHARE, TILT_RATE_SHARE, YAW_RATE_SHARE = 0.97, 0.88, 0.58, 0.55
 AUTHORITY_SHARE, SPARE_THRUST_SHARE = 0.25, 0.6  # likewise, of what the drone can give
 USUAL_SPEED, USUAL_TILT, USUAL_RATE = 3.0, math.radians(50), 6.0  # m/s, rad and rad/s, where no limit is given
 FASTEST_POLE, POLE_LAGS = 6.0, 0.7  # 1/s; and the most that it may be, times the motors' lag and the delay
 POLE_RATIOS = (1 / 4, 2 / 3, 3 / 2, 4.0)  # the gains of a cascade whose four poles coincide, over that pole
 BRAKING_SHARE = 0.6  # of the greatest acceleration, at which the point plans to stop
 MAX_CLIMB_ACCELERATION, MAX_SINK_ACCELERATION = 4.0, 2.5  # m/s²
+UPSET_TILT, RECOVERY_RATE = math.radians(20), 12.0  # rad past the limit of tilt; and the rad/s that are then allowed
 YAW_GAIN = 3.0  # 1/s
 LEASH = 0.15  # m; the point waits for a drone that is held back
 JUMP = 0.05  # m in one step, past which the measured position has jumped, and the point goes with it
@@ -132,3 +133,11 @@ def _yaw_rate(
     return memory.yaw_rate + xp.clip(
         (wanted - memory.yaw_rate) * xp.minimum(4 * YAW_GAIN * dt, 1.0), -most * dt, most * dt
     )
+
+
+def allowed_rate(xp: Maths, limits: Limits, axes: Frame) -> Number | None:
+    """The body rate that the later stages may ask for, in rad/s: the user's limit, except to recover from an upset."""
+    if not limits.body_rate:
+        return None
+    is_upset = axes[2][2] < math.cos((limits.tilt or USUAL_TILT) + UPSET_TILT)
+    return xp.where(is_upset, max(RECOVERY_RATE, limits.body_rate), limits.body_rate)

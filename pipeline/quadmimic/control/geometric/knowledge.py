@@ -16,19 +16,29 @@ class Knowledge(NamedTuple):
     drag: Number  # 1/s, deceleration per unit of speed
     gyroscopic: Vector  # rad/s² about each axis, per product of the other two rates
     prior: Prior
+    standing_height: Number  # m, of the centre of mass on level ground
     # No file states the rest.
     delay: Number = 0.0  # s from a state to the command that answers it
     doubt: Number = 0.0  # in the response to a command; it is about 1 at the start of a flight
     gyro_noise: Number = 0.0  # rad/s
     loop_gains: tuple[Number, Number] = (0.0, 0.0)  # logarithms: an autopilot's in tilt and yaw, over those expected
     health: Rotors = ()  # the share of its thrust that each rotor still gives; empty where that is not watched
+    inexperience: Number = 0.0  # 1 for a drone of unknown thrust that has yet to climb, falling to 0 as it does
     speed_scale: Number = 1.0  # the speed of a level hover, over the stated one
 
     @classmethod
     def of(cls, airframe: AnyAirframe) -> Knowledge:
         drag, (x, y, z) = (airframe.linear_drag[0] + airframe.linear_drag[1]) / 2, airframe.inertia
         gyroscopic = ((y - z) / x, (z - x) / y, (x - y) / z)
-        return cls(Allocator.of(airframe), airframe.motor_lag, airframe.slowing_lag, drag, gyroscopic, airframe.prior)
+        return cls(
+            Allocator.of(airframe),
+            airframe.motor_lag,
+            airframe.slowing_lag,
+            drag,
+            gyroscopic,
+            airframe.prior,
+            airframe.body_height / 2,
+        )
 
     @property
     def mean_lag(self) -> Number:

@@ -17,7 +17,7 @@ from quadmimic.control.geometric.attitude import control_attitude
 from quadmimic.control.geometric.correction import Corrector, Stages, correct
 from quadmimic.control.geometric.estimate import EstimateMemory, estimate
 from quadmimic.control.geometric.gains import Scheduler, scheduled
-from quadmimic.control.geometric.governor import GovernorMemory, govern
+from quadmimic.control.geometric.governor import GovernorMemory, allowed_rate, govern
 from quadmimic.control.geometric.ground import GroundMemory, sense_ground
 from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.control.geometric.position import control_position
@@ -88,7 +88,7 @@ class Geometric:
         gains, axes = self.scheduler(xp, descriptors), frame(ahead.quaternion)
 
         path, reference_memory = complete(xp, memory.reference, reference, dt)
-        goal = reference
+        goal, max_rate = reference, allowed_rate(xp, self.limits, axes)
         if governor:
             reference, path, governor = govern(xp, self.limits, knowledge, governor, state, reference, path, pushed, dt)
         drone, estimate_memory = estimate(xp, knowledge, gains, memory.estimate, state, path, ground, dt)
@@ -96,7 +96,9 @@ class Geometric:
         position = control_position(
             xp, knowledge, gains, drone, axes, reference.position, path, self.limits, ground.leaving
         )
-        attitude = control_attitude(xp, knowledge, gains, drone, axes, ahead.body_rates, position, reference, path)
+        attitude = control_attitude(
+            xp, knowledge, gains, drone, axes, ahead.body_rates, position, reference, path, max_rate
+        )
         wanted = Accelerations(position.thrust, attitude.angular_acceleration)
         if self.corrector:
             stages = Stages(
@@ -108,13 +110,10 @@ class Geometric:
             spinning = control_spin(xp, adapted, drone, dead, reference.position, path, dt)
             wanted = map_leaves(partial(xp.where, sum(dead) > 0.5), spinning, wanted)
 
-        climb_demand = position.approach_velocity[2] + position.velocity_error[2]
-        ground = sense_ground(
-            xp, ground, state, attitude.closing_rates, climb_demand, goal.position[2], goal.velocity[2],
-            knowledge.gyro_noise, knowledge.mean_lag + knowledge.delay, dt,
-        )  # fmt: skip
+        asked = (*attitude.closing_rates[:2], position.approach_velocity[2] + position.velocity_error[2])
+        ground = sense_ground(xp, knowledge, ground, state, asked, goal, dt)
         wanted = map_leaves(lambda each: each * (1.0 - ground.idle), wanted)
-        command, speeds = allocate(xp, knowledge, gains, wanted, ahead.body_rates, self.output)
+        command, speeds = allocate(xp, knowledge, gains, wanted, ahead.body_rates, self.output, max_rate)
         adaptation = adaptation.commanded(tuple(speed * knowledge.speed_scale for speed in speeds))
         return command, GeometricMemory(
             adaptation, estimate_memory.commanded(speeds), governor, reference_memory, ground, layers

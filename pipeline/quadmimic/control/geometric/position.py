@@ -22,7 +22,9 @@ from quadmimic.physics.rotations import Frame, to_body
 LEAST_LIFT = 0.2 * GRAVITY  # m/s² upwards, so that the drone never turns over to descend
 LEAST_SIDE_FORCE = 0.4 * GRAVITY  # m/s² that it may steer with, even when climbing takes all the thrust
 MAX_TILT = math.radians(63)
-TAKE_OFF_DRIFT, TAKE_OFF_CLIMB = 0.1, 0.7  # m/s, sideways and upwards
+TAKE_OFF_DRIFT = 0.1  # m/s sideways, at which an error is closed as the drone leaves the ground
+TAKE_OFF_CLIMB, FIRST_CLIMB = 0.9, 0.5  # m/s upwards: then, and while the thrust is unknown
+MAX_ASIDE = 4.0  # m/s of level approach, at most, that soften the feedback on the height
 WIND_MARGIN = 0.7  # m/s² that is left for steering in a wind that takes all the tilt allowed
 MAX_VELOCITY_ERROR = 5.0  # m/s
 
@@ -67,14 +69,19 @@ def control_position(
 ) -> ForceDemand:
     """`target` is the wanted position (m), and `axes` are the body's. Both are in the world, as `path` is."""
     x, y, z = multiply(subtract(target, estimate.position), (gains.approach, gains.approach, gains.climb))
-    # Height has a factor of its own, or a far target would leave the height with almost no feedback.
-    level, vertical = (
-        braking_factor(xp, each, gains.braking, gains.cruise) for each in (length(xp, (x, y, 0.0)), abs(z))
-    )
+    # A far target must not soften the feedback on the height as it does that on the rest, or the drone would sink.
+    aside = length(xp, (x, y, 0.0))
+    level = braking_factor(xp, length(xp, (x, y, z)), gains.braking, gains.cruise)
+    vertical = braking_factor(xp, length(xp, (xp.minimum(aside, MAX_ASIDE), 0.0, z)), gains.braking, gains.cruise)
     approach = (x * level, y * level, z * vertical)
-    # Near the ground a tilted drone would catch a foot, so it goes straight up, and not too fast.
+    # Near the ground a tilted drone would catch a foot, so it goes straight up.
     level = 1.0 / xp.maximum(1.0, leaving * length(xp, (approach[0], approach[1], 0.0)) * (1 / TAKE_OFF_DRIFT))
-    vertical = 1.0 / xp.maximum(1.0, leaving * approach[2] * (1 / TAKE_OFF_CLIMB))
+    # A fast climb would end with little thrust to steer by.
+    vertical = 1.0 / xp.maximum(
+        1.0,
+        approach[2]
+        * xp.maximum(leaving * (1 / TAKE_OFF_CLIMB), xp.sqrt(knowledge.inexperience + 1e-9) * (1 / FIRST_CLIMB)),
+    )
     approach = multiply(approach, (level, level, vertical))
     if limits.speed:
         approach = subtract(limit_length(xp, add(approach, path.velocity), limits.speed), path.velocity)

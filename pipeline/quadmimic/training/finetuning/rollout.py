@@ -34,6 +34,7 @@ from quadmimic.training.finetuning.students import Student
 GRADIENT_LIMIT = 10.0
 RATES_UNITS = (2 * GRAVITY, 20.0, 20.0, 20.0)  # the thrust and rates that weigh about as a hover speed does
 NOMINAL_RATE = MIN_PHYSICS_RATE / SUBSTEPS  # Hz: every period is stepped as a multiple of this one's
+ALOFT = (0.0, 0.0, 3.0)  # m; the flights are about the origin, where the law would expect a floor
 PROBE = 0.12  # in the logarithm of a gain
 
 
@@ -157,7 +158,11 @@ class Rollout:
         measured = with_errors(xp, state, moment.sensor_errors)
         measured = sample_and_hold(xp, [each > 0.0 for each in moment.refreshes], measured, before.measured)
         law = self._student.law(xp, self._weights, aircraft.knowledge, self._output)
-        command, memory = law.step(xp, before.memory, measured, reference._replace(position=position), aircraft.period)
+        seen, wanted = (
+            each._replace(position=add(at, ALOFT))
+            for each, at in ((measured, measured.position), (reference, position))
+        )
+        command, memory = law.step(xp, before.memory, seen, wanted, aircraft.period)
 
         limit = GRADIENT_LIMIT / (self._episodes.steps * self._settings.batch)
         command = _for_the_true_drone(command, aircraft, lambda value: tape.limit_gradient(value, limit))

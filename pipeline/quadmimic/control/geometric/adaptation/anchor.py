@@ -8,13 +8,16 @@ from typing import NamedTuple
 from quadmimic.control.geometric.adaptation.filters import low_pass
 from quadmimic.control.geometric.adaptation.rotation import Response, RotationMemory, with_prior
 from quadmimic.control.geometric.adaptation.thrust import ThrustMemory
-from quadmimic.control.geometric.ground import GroundMemory
+from quadmimic.control.geometric.ground import NEAR_FLOOR, GroundMemory
 from quadmimic.maths import Maths, Number, choose
+from quadmimic.physics.airframe import Prior
 
 AIRBORNE = 0.15  # m from the height at which it was last held, past which the drone is surely flying
 ANCHOR_RATE = 1.5  # 1/s, at which the anchor then follows the estimates
 # A touchdown looks like a sudden gain in thrust, so only this much of a gap in the gain's logarithm is followed.
 FIRST_GAP, LATER_GAP = 2.4, 0.4
+# Near the floor a logarithm may pass the anchor's by the first, plus so many prior deviations; the delay, in s.
+NEAR_SLACK, NEAR_SPAN, NEAR_DELAY = 0.2, 1.5, 0.005
 HELD_THRUST_SPAN = 1.5  # of the prior's deviations, by which the thrust gain may fall while the drone fails to rise
 
 
@@ -45,6 +48,25 @@ class Anchor(NamedTuple):
             self.experience + (1.0 - self.experience) * share,
             last_held,
         )
+
+    def is_aloft(self, xp: Maths, height: Number) -> Number:
+        """0 while the drone may be skimming the floor that it started from or landed on, and else 1."""
+        return xp.where(xp.maximum(abs(height - self.height) - AIRBORNE, abs(height) - NEAR_FLOOR) > 0.0, 1.0, 0.0)
+
+    def bounding(self, xp: Maths, response: Response, prior: Prior, aloft: Number) -> Response:
+        """Feet that brush the floor make the drone seem weak, slow and late, and believing that makes it chatter."""
+        known = self.response
+        tilt, lag, yaw = (
+            NEAR_SLACK + NEAR_SPAN * each * (1.0 - self.experience) for each in (prior.tilt, prior.lag, prior.yaw)
+        )
+        bounded = Response(
+            xp.maximum(response.roll, known.roll - tilt),
+            xp.maximum(response.pitch, known.pitch - tilt),
+            xp.minimum(response.lag, known.lag + lag),
+            xp.minimum(response.delay, known.delay + NEAR_DELAY),
+            xp.maximum(response.yaw, known.yaw - yaw),
+        )
+        return Response(*choose(xp, aloft > 0.5, response, bounded))
 
     def holding_thrust(self, xp: Maths, thrust: ThrustMemory, ground: GroundMemory, prior: Number) -> ThrustMemory:
         """A drone that fails to rise may lower its gain, and so raise its thrust. `prior` is a variance."""

@@ -7,11 +7,12 @@ from quadmimic.control.geometric.adaptation.actuators import Actuation, Actuator
 from quadmimic.control.geometric.adaptation.anchor import Anchor
 from quadmimic.control.geometric.adaptation.delay_search import DelaySearch
 from quadmimic.control.geometric.adaptation.dropouts import DropoutMemory, filled_in, freshness
-from quadmimic.control.geometric.adaptation.health import HealthMemory, monitor_rotors
+from quadmimic.control.geometric.adaptation.health import SUSPECTED, HealthMemory, monitor_rotors
 from quadmimic.control.geometric.adaptation.lever_arm import LeverArm
 from quadmimic.control.geometric.adaptation.rotation import (
     Drive,
     GyroNoise,
+    Response,
     RotationMemory,
     filter_rates,
     predicted_rates,
@@ -22,7 +23,7 @@ from quadmimic.control.geometric.adaptation.wiring import Wiring
 from quadmimic.control.geometric.ground import GroundMemory
 from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.control.geometric.schedule import LONGEST_PERIOD
-from quadmimic.maths import Maths, Number, Rotors, Vector, add, dot, multiply, scale, subtract
+from quadmimic.maths import Maths, Number, Rotors, Vector, add, choose, dot, multiply, scale, subtract
 from quadmimic.maths.tracing import map_leaves
 from quadmimic.physics.airframe import GRAVITY
 from quadmimic.physics.rotations import frame, spin, to_body, up_axis
@@ -30,10 +31,10 @@ from quadmimic.physics.state import State
 
 DOWN = (0.0, 0.0, -GRAVITY)
 DRIFT = 0.008  # 1/s: the share of the prior's variance that comes back in flight, as batteries and loads change
-RESTART = 0.03  # the share that comes back when the search has moved the delay
+RESTART, AFRESH = 0.03, 0.3  # the shares that come back when the search moves the delay, and when the filter is astray
 LEAST_TURNING, NOISE_MARGIN = 0.02, 16.0  # rad/s, and variances of the gyro's noise, past which the drone is turning
+UNKNOWN_THRUST = 0.3  # the prior's deviation from which a drone's thrust counts as unknown
 BUMP, BUMP_TIME = 0.2, 0.4  # m/s of descent that are stopped within one step; and s for which nothing is then learnt
-SUSPECTED = 0.3  # while a rotor is under this much suspicion, what the model misses says nothing of the response
 
 
 class AdaptationMemory(NamedTuple):
@@ -90,7 +91,9 @@ def adapt(
     period, (thrust_prior, prior) = xp.minimum(dt, LONGEST_PERIOD), learnt.prior_variances(stated, output)
     rotation = with_prior(memory.rotation, prior, first + DRIFT * period * ground.moving)
     rotation = rotation._replace(
-        response=rotation.response._replace(delay=rotation.response.delay + first * learnt.FIRST_DELAY)
+        response=rotation.response._replace(
+            delay=rotation.response.delay + first * learnt.first_delay(xp, stated, output, reading)
+        )
     )
 
     # What the model expects of the last step.
@@ -128,11 +131,16 @@ def adapt(
     is_turning = dot(state.body_rates, state.body_rates) > LEAST_TURNING**2 + NOISE_MARGIN * noise.variance
     learning = xp.where(is_turning, 1.0, ground.moving) * free * clear * started
 
+    aloft = memory.anchor.is_aloft(xp, state.position[2])
     health, wiring = memory.health, memory.wiring
     if health and wiring:
         shares = (1.0 / authority[0], 1.0 / authority[1], 1.0 / authority[2])
         wiring = wiring.checked(
-            xp, multiply(rotors.angular, shares), multiply(subtract(turned, gyroscopic), shares), learning, period
+            xp,
+            multiply(rotors.angular, shares),
+            multiply(subtract(turned, gyroscopic), shares),
+            learning * aloft,
+            period,
         )
         misses, variances = (
             (unexplained[2], *subtract(turned, drive.acceleration)),
@@ -146,7 +154,7 @@ def adapt(
             misses,
             variances,
             learnt.doubt(xp, rotation),
-            free * clear * started,
+            free * clear * started * aloft,
             period,
         )
         learning = xp.where(health.suspicion(xp) > SUSPECTED, 0.0, learning)
@@ -159,17 +167,28 @@ def adapt(
         xp, own, rotors.angular, lines, rotors.gains[1:3], learning * fresh.body_rates, dt
     )
     response = rotation.response._replace(delay=xp.where(moves > 0.5, found, rotation.response.delay))
+    if output == "rpm":  # no flyable drone is this late, so the filter has gone astray, and starts again
+        astray = xp.where(response.delay < learnt.LONGEST_DELAY, 0.0, 1.0)
+        response = Response(
+            *choose(xp, astray > 0.5, Response(response.roll, response.pitch, yaw=response.yaw), response)
+        )
+        moves = moves + astray * (AFRESH / RESTART)
     rotation = with_prior(rotation, prior, RESTART * moves)._replace(response=learnt.plausible(xp, stated, response))
     weighing = fresh.velocity * (1.0 - ground.idle)
     thrust = filter_thrust(
         xp, memory.thrust, state, rotors.thrust * up[2], stated.drag, thrust_prior, first, ground.contact, weighing, dt
     )
     thrust = thrust._replace(log_gain=learnt.within_range(xp, thrust.log_gain, stated.prior.thrust))
+    if output == "rpm":
+        rotation = learnt.with_stronger_rotors(
+            stated, rotation, xp.stop_gradient(thrust.log_gain - memory.thrust.log_gain) * free * clear
+        )
     lever_arm = memory.lever_arm.learnt(xp, turned, unexplained, learning, period)
 
     anchor = memory.anchor.followed(
         xp, thrust.log_gain, rotation.response, state.position[2], first, ground.contact, clear, period
     )
+    rotation = rotation._replace(response=anchor.bounding(xp, rotation.response, stated.prior, aloft))
     thrust = anchor.holding_thrust(xp, thrust, ground, thrust_prior)
     rotation = anchor.holding_rotation(
         xp, rotation, ground, learnt.prior_variances(stated, output, 1.0 - anchor.experience)[1]
@@ -179,7 +198,11 @@ def adapt(
         actuators, health, wiring, 1.0, dropouts, noise, rotation, thrust, anchor, lever_arm, search, recovering
     )
     knowledge = learnt.knowledge(xp, stated, output, thrust.log_gain, rotation)
-    knowledge = knowledge._replace(gyro_noise=xp.sqrt(noise.variance), health=kept.rotor_health)
+    knowledge = knowledge._replace(
+        gyro_noise=xp.sqrt(noise.variance),
+        health=kept.rotor_health,
+        inexperience=(1.0 - anchor.experience) * xp.minimum(stated.prior.thrust * (1 / UNKNOWN_THRUST), 1.0),
+    )
     state = lever_arm.centred(xp, state._replace(body_rates=rotation.rates), axes)
     return _looking_ahead(knowledge, state, rotors, gyroscopic, pushed), kept
 

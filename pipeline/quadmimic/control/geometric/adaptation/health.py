@@ -27,8 +27,10 @@ MISFIT_RATE = 8.0  # 1/s, at which what no single loss explains adds to the mist
 ALARM = 11.0  # squared standard deviations that a rotor's loss must explain
 LEAST_LOSS = 0.3  # share of its thrust that a rotor must seem to have lost
 LEAST_FIT = 0.7  # share of the whole residual that its loss must explain
+LEAST_SINKING = 0.4  # share of the thrust that such a loss would take, that must be missing
 NEARLY_BEST = 0.95  # of what the best rotor's loss explains; a coaxial pair is hard to tell apart at first
 SUSPICION_DECAY = 4.0  # 1/s
+SUSPECTED = 0.3  # above this an alarm is fresh, and a touch of the ground undoes it
 LASTING_SUSPICION = 0.1  # of a rotor that has lost some thrust, whose estimate goes on being refined
 LOSS_GAIN = 2.6  # on each step of a loss, as the low-pass has shown only part of it
 WHOLE_LOSS = 0.75  # past which a rotor has most likely stopped
@@ -94,17 +96,17 @@ def monitor_rotors(
     # Nothing flies on fewer than three rotors, so then a further alarm could only do harm.
     spare = len(loads) - FEWEST_ROTORS - sum(memory.losses)
     needed = xp.where(xp.minimum(memory.flown - SETTLING_TIME, spare) > 0.0, xp.maximum(needed, ALARM), NEVER)
-    suspicions = tuple(
-        xp.maximum(
-            xp.where(its > needed, xp.where(fit > LEAST_LOSS, 1.0, 0.0), 0.0),
-            xp.maximum(old * xp.exp(-SUSPICION_DECAY * dt), LASTING_SUSPICION * loss),
-        )
-        for its, fit, old, loss in zip(explained, fits, memory.suspicions, memory.losses, strict=True)
-    )
+    # A foot that strikes the ground also gives a sudden torque, but it pushes the drone up.
+    thrusts = [gains[0] * effect * load for effect, load in zip(effects[0], loads, strict=True)]
+    suspicions = []
+    for its, fit, thrust, old, loss in zip(explained, fits, thrusts, memory.suspicions, memory.losses, strict=True):
+        margin = xp.minimum(xp.minimum(its - needed, fit - LEAST_LOSS), -residual[0] - LEAST_SINKING * fit * thrust)
+        lasting = xp.maximum(old * xp.exp(-SUSPICION_DECAY * dt), LASTING_SUSPICION * loss)
+        suspicions.append(xp.where(margin > 0.0, 1.0, lasting))
 
     per_score = LOSS_GAIN / (xp.maximum(weighted_sum(suspicions, informations), reduce(xp.maximum, informations)))
     losses = tuple(
-        _settled(xp, loss, suspicion * score * per_score, dt)
+        _settled(xp, loss, suspicion * score * per_score, dt) * xp.where(suspicion > SUSPECTED, free, 1.0)
         for loss, suspicion, score in zip(memory.losses, suspicions, scores, strict=True)
     )
     lost = [(new - old) * load for new, old, load in zip(losses, memory.losses, loads, strict=True)]
@@ -121,7 +123,7 @@ def monitor_rotors(
         old + each * xp.minimum(lifting, 1.0) * settling * dt
         for old, each in zip(memory.baseline, residual, strict=True)
     )
-    return HealthMemory(losses, suspicions, residual, baseline, tuple(activity), flown)
+    return HealthMemory(losses, tuple(suspicions), residual, baseline, tuple(activity), flown)
 
 
 def _settled(xp: Maths, loss: Number, change: Number, dt: Number) -> Number:

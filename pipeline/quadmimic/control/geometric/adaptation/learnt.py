@@ -2,15 +2,19 @@
 
 from quadmimic.control.geometric.adaptation.rotation import Response, RotationMemory
 from quadmimic.control.geometric.knowledge import Knowledge
-from quadmimic.maths import Maths, Number
+from quadmimic.maths import Maths, Number, dot
 from quadmimic.maths.tracing import map_leaves
 from quadmimic.physics.airframe import Prior
+from quadmimic.physics.rotations import up_axis
+from quadmimic.physics.state import State
 
 # How far any drone may be from a full file, as standard deviations. The airframe's own prior adds to them.
 THRUST_DOUBT, TILT_DOUBT, YAW_DOUBT = 0.15, 0.16, 0.4  # of the natural logarithms of the gains
 RATE_LOOP_DOUBT = 0.6  # likewise, of an autopilot's gain
 LAG_DOUBT, DELAY_DOUBT = 0.022, 0.06  # s
 FIRST_DELAY = 0.03  # s; expecting too much delay only slows the first moves, where too little makes them swing
+CALM_RATE, CALM_TILT = 2.0, 0.7  # rad/s, and the cosine of a tilt, past which a start is an upset
+GAIN_FIRST = 3.0
 
 SHORTEST_LAG = 0.015  # s, added to a lag before it is scaled, so that a lag of zero can grow
 LAG_SCALE = 0.027  # s, added to the stated lag to turn `LAG_DOUBT` into a share of it
@@ -25,7 +29,20 @@ def prior_variances(stated: Knowledge, output: str, share: Number = 1.0) -> tupl
     prior, loop = Prior(*(share * each for each in stated.prior)), RATE_LOOP_DOUBT**2 if output == "rates" else 0.0
     tilt, yaw = TILT_DOUBT**2 + prior.tilt**2 + loop, YAW_DOUBT**2 + prior.yaw**2 + loop
     lag = (LAG_DOUBT / (stated.rising_lag + LAG_SCALE)) ** 2 + prior.lag**2
-    return THRUST_DOUBT**2 + prior.thrust**2, Response(tilt, tilt, lag, DELAY_DOUBT**2, yaw)
+    return THRUST_DOUBT**2 + prior.thrust**2, Response(
+        tilt, tilt, lag, (DELAY_DOUBT * _delay_share(stated, output)) ** 2, yaw
+    )
+
+
+def first_delay(xp: Maths, stated: Knowledge, output: str, state: State) -> Number:
+    """The delay to expect at the start of a flight, in s. One that starts in an upset has no time for caution."""
+    calm = xp.minimum(CALM_RATE**2 - dot(state.body_rates, state.body_rates), up_axis(state.quaternion)[2] - CALM_TILT)
+    return xp.where(calm > 0.0, FIRST_DELAY * _delay_share(stated, output), 0.0)
+
+
+def _delay_share(stated: Knowledge, output: str) -> Number:
+    """An unknown gain must be found before the delay, or the ringing of too high a gain would be taken for delay."""
+    return 1.0 / (1.0 + GAIN_FIRST * stated.prior.tilt) if output == "rpm" else 1.0
 
 
 def within_range(xp: Maths, log_gain: Number, prior: Number) -> Number:
@@ -45,6 +62,19 @@ def plausible(xp: Maths, stated: Knowledge, response: Response) -> Response:
         xp.clip(response.lag, least_lag(xp, stated), xp.log(LONGEST_LAG / lag)),
         xp.clip(response.delay, 0.0, LONGEST_DELAY),
         within_range(xp, response.yaw, prior.yaw),
+    )
+
+
+def with_stronger_rotors(stated: Knowledge, rotation: RotationMemory, log_thrust: Number) -> RotationMemory:
+    """More thrust than stated means more torque too, as far as the rotors were in doubt and not the mass."""
+    change, response = (
+        log_thrust * stated.prior.thrust**2 / (stated.prior.thrust**2 + THRUST_DOUBT**2),
+        rotation.response,
+    )
+    return rotation._replace(
+        response=response._replace(
+            roll=response.roll + change, pitch=response.pitch + change, yaw=response.yaw + change
+        )
     )
 
 
