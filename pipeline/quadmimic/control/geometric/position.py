@@ -24,7 +24,7 @@ LEAST_SIDE_FORCE = 0.4 * GRAVITY  # m/s² that it may steer with, even when clim
 MAX_TILT = math.radians(63)
 TAKE_OFF_DRIFT = 0.1  # m/s sideways, at which an error is closed as the drone leaves the ground
 TAKE_OFF_CLIMB, FIRST_CLIMB = 0.9, 0.5  # m/s upwards: then, and while the thrust is unknown
-MAX_ASIDE = 4.0  # m/s of level approach, at most, that soften the feedback on the height
+HEIGHT_PRIORITY = 0.3  # m/s of climb or descent that no level error takes away
 WIND_MARGIN = 0.7  # m/s² that is left for steering in a wind that takes all the tilt allowed
 MAX_VELOCITY_ERROR = 5.0  # m/s
 
@@ -69,11 +69,10 @@ def control_position(
 ) -> ForceDemand:
     """`target` is the wanted position (m), and `axes` are the body's. Both are in the world, as `path` is."""
     x, y, z = multiply(subtract(target, estimate.position), (gains.approach, gains.approach, gains.climb))
-    # A far target must not soften the feedback on the height as it does that on the rest, or the drone would sink.
-    aside = length(xp, (x, y, 0.0))
-    level = braking_factor(xp, length(xp, (x, y, z)), gains.braking, gains.cruise)
-    vertical = braking_factor(xp, length(xp, (xp.minimum(aside, MAX_ASIDE), 0.0, z)), gains.braking, gains.cruise)
-    approach = (x * level, y * level, z * vertical)
+    shared = braking_factor(xp, length(xp, (x, y, z)), gains.braking, gains.cruise)
+    # A far target would soften the feedback on the height away, and the drone would sink. So some of it is put back.
+    alone = braking_factor(xp, abs(z), gains.braking, gains.cruise)
+    approach = (x * shared, y * shared, z * shared + xp.clip(z * (alone - shared), -HEIGHT_PRIORITY, HEIGHT_PRIORITY))
     # Near the ground a tilted drone would catch a foot, so it goes straight up.
     level = 1.0 / xp.maximum(1.0, leaving * length(xp, (approach[0], approach[1], 0.0)) * (1 / TAKE_OFF_DRIFT))
     # A fast climb would end with little thrust to steer by.

@@ -9,10 +9,14 @@ from quadmimic.control.geometric.adaptation.filters import low_pass
 from quadmimic.control.geometric.adaptation.rotation import Response, RotationMemory, with_prior
 from quadmimic.control.geometric.adaptation.thrust import ThrustMemory
 from quadmimic.control.geometric.ground import NEAR_FLOOR, GroundMemory
-from quadmimic.maths import Maths, Number, choose
+from quadmimic.maths import Maths, Number, choose, length
 from quadmimic.physics.airframe import Prior
+from quadmimic.physics.rotations import up_axis
+from quadmimic.physics.state import State
 
 AIRBORNE = 0.15  # m from the height at which it was last held, past which the drone is surely flying
+FLYING_SPEED, LEVEL = 0.3, 0.9  # m/s, and the cosine of a tilt; a flight that starts past either starts in the air
+FAR_BELOW = 50.0  # m, where the floor is then taken to be
 ANCHOR_RATE = 1.5  # 1/s, at which the anchor then follows the estimates
 # A touchdown looks like a sudden gain in thrust, so only this much of a gap in the gain's logarithm is followed.
 FIRST_GAP, LATER_GAP = 2.4, 0.4
@@ -32,14 +36,20 @@ class Anchor(NamedTuple):
         xp: Maths,
         log_thrust: Number,
         response: Response,
-        height: Number,
+        state: State,
         first: Number,
         held: Number,
         clear: Number,
         dt: Number,
     ) -> Anchor:
         """`first` is 1 at the first step, `held` on the ground, and `clear` except just after a bump."""
-        last_held = xp.where(held + first > 0.5, height, self.height)
+        height, is_flying = (
+            state.position[2],
+            xp.maximum(length(xp, state.velocity) - FLYING_SPEED, LEVEL - up_axis(state.quaternion)[2]) > 0.0,
+        )
+        last_held = xp.where(
+            first > 0.5, height - xp.where(is_flying, FAR_BELOW, 0.0), xp.where(held > 0.5, height, self.height)
+        )
         share = xp.where(abs(height - last_held) > AIRBORNE, ANCHOR_RATE * dt, 0.0) * clear
         gap = FIRST_GAP + (LATER_GAP - FIRST_GAP) * self.experience
         return Anchor(

@@ -185,9 +185,7 @@ def adapt(
         )
     lever_arm = memory.lever_arm.learnt(xp, turned, unexplained, learning, period)
 
-    anchor = memory.anchor.followed(
-        xp, thrust.log_gain, rotation.response, state.position[2], first, ground.contact, clear, period
-    )
+    anchor = memory.anchor.followed(xp, thrust.log_gain, rotation.response, state, first, ground.contact, clear, period)
     rotation = rotation._replace(response=anchor.bounding(xp, rotation.response, stated.prior, aloft))
     thrust = anchor.holding_thrust(xp, thrust, ground, thrust_prior)
     rotation = anchor.holding_rotation(
