@@ -26,6 +26,7 @@ from quadmimic.paths.timed_path import TimedPath
 HEIGHT = 3.0  # m
 EIGHT, HOVER = (1.5, 0.75), (0.0, 0.0)  # m to each side, east and north
 LAP, WARM_UP = 8.0, 4.0  # s of the figure of eight; and s before it is scored
+GPS_ERROR = 2.0  # m; a mission counts if it truly lands this near its last waypoint
 AGILE = Limits(tilt=math.radians(30))
 LEAD = "lead"  # s by which the autopilot's own controller is sent the path early, to make up for its lag
 # What is tuned of the autopilot's own controller: where the search starts, and the top of the documented range.
@@ -179,7 +180,7 @@ def missions(rig, options):
         status = quadmimic(["fly", options.models[0], str(path), "--connect", rig.address, "--arm", "--set-parameters"])
         north, west, _ = rig.autopilot.position - start
         miss = math.dist((-west, north), points[-1, :2])
-        flown += status == 0 and miss < 1 and not rig.autopilot.armed
+        flown += status == 0 and miss < GPS_ERROR and not rig.autopilot.armed
         print(f"mission {seed}: status {status}, landed {miss:.2f} m off, most tilt {rig.most_tilt:.0f}°")
     print(f"missions: {flown} of {options.missions}")
 

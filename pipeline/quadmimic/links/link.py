@@ -133,6 +133,7 @@ class Link:
         if not self._wait(
             lambda state, _: abs(state.position[2] - height) < ARRIVED and length(FLOATS, state.velocity) < HOVER_SPEED,
             HOVER_TIMEOUT + height / SLOWEST_CLIMB,
+            lasting=HOVER_TIME / 3,
         ):
             self._give_up(f"it did not reach {height:g} m")
         self.hand_back()

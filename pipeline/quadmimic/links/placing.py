@@ -43,8 +43,8 @@ class PlacedPath:
         self._shift = (*drone.position[:2], 0.0)
         self._turn = 0.0 if poses[:, 3].any() else heading(FLOATS, frame(drone.quaternion))
         speed = max(length(FLOATS, path.at(times[index]).velocity) for index in (first, last))
-        # Each end covers half its easing time of the path, and its acceleration peaks at 1.5 × speed / time.
-        self._easing = min(max(SHORTEST_EASING, 1.5 * speed / EASING_ACCELERATION), max(self._span, SAMPLE_PERIOD))
+        # Each end covers half its easing time of the path, and its acceleration peaks at 1.9 × speed / time.
+        self._easing = min(max(SHORTEST_EASING, 1.9 * speed / EASING_ACCELERATION), max(self._span, SAMPLE_PERIOD))
         self.duration = self._span + self._easing + SETTLING_TIME
 
     def at(self, time: float) -> Reference:
@@ -68,7 +68,8 @@ def _eased(time: float, easing: float) -> tuple[float, float, float, float]:
         return 0.0, 0.0, 0.0, 0.0
     if (u := time / easing) >= 1:
         return time - easing / 2, 1.0, 0.0, 0.0
-    return easing * u**3 * (1 - u / 2), u * u * (3 - 2 * u), 6 * u * (1 - u) / easing, (6 - 12 * u) / easing**2
+    clock, pace = easing * u**4 * (2.5 - 3 * u + u * u), u**3 * (10 - 15 * u + 6 * u * u)
+    return clock, pace, 30 * (u * (1 - u)) ** 2 / easing, 60 * u * (1 - u) * (1 - 2 * u) / easing**2
 
 
 def _airborne_from(poses: np.ndarray, height: float) -> int:
