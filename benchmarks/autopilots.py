@@ -159,7 +159,9 @@ def rival(rig, options):
                 for step in (factor, 1 / factor):
                     start = best[names]
                     while (value := min(best[names] * step, ceiling)) != best[names]:
-                        if (error := error_of(best | {names: value})) > 0.98 * least:
+                        error = error_of(best | {names: value})
+                        print(f"  {names[0]} {value:.3g}: {error:.0f} mm")
+                        if error > 0.98 * least:
                             break
                         best[names], least = value, error
                     if best[names] != start:

@@ -169,7 +169,7 @@ def test_takes_over_only_from_a_hover(twin_rig):
     with Link(twin_rig.address, set_parameters=True) as link:
         with pytest.raises(QuadmimicError, match="on the ground"):
             link.take_over()
-        twin_rig.autopilot.hover_at(50.0)
+        twin_rig.autopilot.hover_at(100.0)
         twin_rig.autopilot.set_mode("land")
         twin_rig.run(0.2)
         link.connection.until(lambda: link.vehicle.is_armed and not link.vehicle.is_on_ground, 1)

@@ -30,9 +30,9 @@ from quadmimic.physics.typical import SQUARE_LAW
 
 GENTLE = Limits(speed=2.0, tilt=math.radians(20), body_rate=math.radians(120))
 SILENCE = 0.5  # s without a state, on our own clock. The autopilot has stopped following us well before.
-HOVER_SPEED, HOVER_TILT, HOVER_TIME = 0.5, math.radians(20), 1.5  # m/s, rad, and for so many s
+HOVER_SPEED, HOVER_TILT, HOVER_TIME = 0.7, math.radians(20), 1.5  # m/s, rad and s; a noisy estimate alone shows 0.5
 ARRIVED = 0.25  # m from the height of a take-off
-ARMING_TIMEOUT, HOVER_TIMEOUT = 20.0, 15.0  # s
+ARMING_TIMEOUT, HOVER_TIMEOUT = 20.0, 30.0  # s
 SLOWEST_CLIMB = 0.2  # m/s, up or down, below which the autopilot is given up on
 SHORTEST_LEG = 1.0  # s, on the way to a route
 REASONS = {
