@@ -24,7 +24,7 @@ LEAST_SIDE_FORCE = 0.4 * GRAVITY  # m/s² that it may steer with, even when clim
 MAX_TILT = math.radians(63)
 TAKE_OFF_DRIFT = 0.1  # m/s sideways, at which an error is closed as the drone leaves the ground
 TAKE_OFF_CLIMB, FIRST_CLIMB = 0.9, 0.5  # m/s upwards: then, and while the thrust is unknown
-HEIGHT_PRIORITY = 0.3  # m/s of climb or descent that no level error takes away
+HEIGHT_PRIORITY = 0.27  # m/s of climb or descent that no level error takes away
 WIND_MARGIN = 0.7  # m/s² that is left for steering in a wind that takes all the tilt allowed
 MAX_VELOCITY_ERROR = 5.0  # m/s
 

@@ -59,7 +59,11 @@ class Status:
             raise QuadmimicError("The airframe as learnt is given for one drone, and this controller flies a swarm.")
         if not adaptation.started:
             return self._stated
-        thrust, response, doubt = adaptation.thrust.log_gain, adaptation.rotation.response, adaptation.rotation.doubt
+        thrust, response, doubt = (
+            adaptation.thrust.log_gain,
+            adaptation.rotation.response,
+            adaptation.rotation.doubt.variances,
+        )
         prior = law.knowledge.prior._replace(thrust=math.sqrt(adaptation.thrust.covariance.parameter))
         if law.output == "rates":  # how the drone turns is then the autopilot's doing
             return self._stated.as_learnt(

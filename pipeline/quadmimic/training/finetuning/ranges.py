@@ -128,7 +128,7 @@ class RateLoopRanges(Ranges):
     integral_rate: Range = option((0.3, 3.0), "1/s", 0, 100)
     derivative: float = option(0.55, "share with a derivative term", 0, 1)
     derivative_time: Range = option((0.0, 0.022), "s", 0, 1)
-    autopilots: float = option(0.45, "share of the drones with a lag that have PX4's or ArduCopter's loop", 0, 1)
+    autopilots: float = option(0.35, "share of the drones with a lag that have PX4's or ArduCopter's loop", 0, 1)
     arducopter: float = option(0.5, "share of those that have ArduCopter's", 0, 1)
     tilt_slew: Range = option((12.0, 38.0), "rad/s², ArduCopter's limit on the commanded rates", POSITIVE, 1e5)
     yaw_slew: Range = option((2.5, 8.0), "rad/s², likewise", POSITIVE, 1e5)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from quadmimic.control.geometric.adaptation import learnt
 from quadmimic.control.geometric.adaptation.delay import DELAY_STEPS, DelayLine
-from quadmimic.control.geometric.adaptation.rotation import Response
+from quadmimic.control.geometric.adaptation.response import Response
 from quadmimic.control.geometric.knowledge import Knowledge, lagged_speeds
 from quadmimic.maths import Maths, Number, Rotors, Vector, multiply
 from quadmimic.physics.airframe import GRAVITY
@@ -21,7 +21,7 @@ class ActuatorMemory(NamedTuple):
     commands: Rotors
     speeds: Rotors  # modelled, with no delay
     delay_lines: tuple[DelayLine, ...] = (DelayLine(),) * 4
-    lagged: tuple[Number, ...] = (0.0, 0.0)  # roll and pitch through the lag once more, for their slope on it
+    lagged: tuple[Number, ...] = (0.0,) * 3  # each angular acceleration through the lag once more, for its slope on it
 
 
 class Actuation(NamedTuple):
@@ -59,14 +59,14 @@ def actuate(
     )
 
     lag, slopes, lagged = (rising + falling) / 2, [], []
-    for value, gain, late, last in zip((roll, pitch), gains[1:], delayed[1:], memory.lagged, strict=False):
+    for value, gain, late, last in zip((roll, pitch, yaw), gains[1:], delayed[1:], memory.lagged, strict=True):
         change = (late.value - last) / (lag + dt)
         slopes.append((value, -gain * change * (lag + learnt.SHORTEST_LAG), gain * late.slope / dt))
         lagged.append(last + change * dt)
 
     angular_gains, pending = (gains[1], gains[2], gains[3]), (lines[1].pending, lines[2].pending, lines[3].pending)
     actuation = Actuation(
-        gains, tuple(speed * speed for speed in mean_speeds), thrust, (roll, pitch, yaw), (*slopes, (yaw,)),
+        gains, tuple(speed * speed for speed in mean_speeds), thrust, (roll, pitch, yaw), tuple(slopes),
         gains[0] * actual.thrust, multiply(angular_gains, allocator.accelerations(speeds, health).angular),
         multiply(angular_gains, pending),
     )  # fmt: skip

@@ -5,8 +5,10 @@ On the ground they would learn that no command does anything.
 
 from typing import NamedTuple
 
+from quadmimic.control.geometric.adaptation.conditions import Conditions
 from quadmimic.control.geometric.adaptation.filters import low_pass
-from quadmimic.control.geometric.adaptation.rotation import Response, RotationMemory, with_prior
+from quadmimic.control.geometric.adaptation.response import Doubt, Response
+from quadmimic.control.geometric.adaptation.rotation import RotationMemory
 from quadmimic.control.geometric.adaptation.thrust import ThrustMemory
 from quadmimic.control.geometric.ground import NEAR_FLOOR, GroundMemory
 from quadmimic.maths import Maths, Number, choose, length
@@ -31,30 +33,16 @@ class Anchor(NamedTuple):
     experience: Number = 0.0  # from 0 to 1, as the anchor has followed the estimates
     height: Number = 0.0  # m, at which the drone started or was last held
 
-    def followed(
-        self,
-        xp: Maths,
-        log_thrust: Number,
-        response: Response,
-        state: State,
-        first: Number,
-        held: Number,
-        clear: Number,
-        dt: Number,
-    ) -> Anchor:
-        """`first` is 1 at the first step, `held` on the ground, and `clear` except just after a bump."""
-        height, is_flying = (
-            state.position[2],
-            xp.maximum(length(xp, state.velocity) - FLYING_SPEED, LEVEL - up_axis(state.quaternion)[2]) > 0.0,
-        )
-        last_held = xp.where(
-            first > 0.5, height - xp.where(is_flying, FAR_BELOW, 0.0), xp.where(held > 0.5, height, self.height)
-        )
-        share = xp.where(abs(height - last_held) > AIRBORNE, ANCHOR_RATE * dt, 0.0) * clear
+    def followed(self, xp: Maths, log_thrust: Number, response: Response, state: State, now: Conditions) -> Anchor:
+        height, tilt = state.position[2], up_axis(state.quaternion)[2]
+        is_flying = xp.maximum(length(xp, state.velocity) - FLYING_SPEED, LEVEL - tilt) > 0.0
+        last_held = xp.where(now.free > 0.5, self.height, height)
+        last_held = xp.where(now.first > 0.5, height - xp.where(is_flying, FAR_BELOW, 0.0), last_held)
+        share = xp.where(abs(height - last_held) > AIRBORNE, ANCHOR_RATE * now.period, 0.0) * now.clear
         gap = FIRST_GAP + (LATER_GAP - FIRST_GAP) * self.experience
         return Anchor(
             self.log_thrust + xp.clip(log_thrust - self.log_thrust, -gap, gap) * share,
-            Response(*low_pass(self.response, response, share + first)),
+            Response(*low_pass(self.response, response, xp.maximum(share, now.first))),
             self.experience + (1.0 - self.experience) * share,
             last_held,
         )
@@ -72,9 +60,9 @@ class Anchor(NamedTuple):
         bounded = Response(
             xp.maximum(response.roll, known.roll - tilt),
             xp.maximum(response.pitch, known.pitch - tilt),
+            xp.maximum(response.yaw, known.yaw - yaw),
             xp.minimum(response.lag, known.lag + lag),
             xp.minimum(response.delay, known.delay + NEAR_DELAY),
-            xp.maximum(response.yaw, known.yaw - yaw),
         )
         return Response(*choose(xp, aloft > 0.5, response, bounded))
 
@@ -87,9 +75,8 @@ class Anchor(NamedTuple):
     def holding_rotation(
         self, xp: Maths, rotation: RotationMemory, ground: GroundMemory, prior: Response
     ) -> RotationMemory:
-        afresh, is_held = with_prior(RotationMemory(), prior, 1.0), ground.contact > 0.5
+        afresh, is_held = Doubt().widened(prior, 1.0), ground.contact > 0.5
         return rotation._replace(
             response=Response(*choose(xp, is_held, self.response, rotation.response)),
-            covariance=choose(xp, is_held, afresh.covariance, rotation.covariance),
-            yaw_variance=xp.where(is_held, afresh.yaw_variance, rotation.yaw_variance),
+            doubt=Doubt(choose(xp, is_held, afresh.lower, rotation.doubt.lower)),
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from quadmimic.control.geometric.adaptation.delay import DELAY_STEPS, DelayLine
 from quadmimic.control.geometric.adaptation.filters import low_pass
-from quadmimic.maths import Maths, Number, Vector, approach
+from quadmimic.maths import ZERO, Maths, Number, Vector, approach
 
 SEARCH_RATE = 6.0  # 1/s, at which old misses are forgotten
 BETTER = 0.4  # of the estimate's mean squared miss, that another delay must beat; feedback of noise alone does not
@@ -15,11 +15,11 @@ LEAST_MISS = 1.0  # (rad/s²)²; a smaller miss needs no other delay
 
 
 class DelaySearch(NamedTuple):
-    """It compares changes from step to step, in roll and pitch, so that a steady disturbance drops out."""
+    """It compares changes from step to step, in the angular accelerations, so that a steady disturbance drops out."""
 
     misses: tuple[Number, ...] = (0.0,) * DELAY_STEPS  # mean squared: of the estimate, then of each whole delay
-    measured: tuple[Number, ...] = (0.0, 0.0)  # rad/s², at the last step
-    modelled: tuple[Number, ...] = (0.0, 0.0)
+    measured: Vector = ZERO  # rad/s², at the last step
+    modelled: Vector = ZERO
 
     def searched(
         self,
@@ -32,8 +32,8 @@ class DelaySearch(NamedTuple):
         dt: Number,
     ) -> tuple[Number, Number, DelaySearch]:
         """1 if another delay is clearly better, and else 0; that delay, in s; and the search one step on."""
-        changes = [now - last for now, last in zip(measured, self.measured, strict=False)]
-        candidates = [[now - last for now, last in zip(modelled, self.modelled, strict=False)]] + [
+        changes = [now - last for now, last in zip(measured, self.measured, strict=True)]
+        candidates = [[now - last for now, last in zip(modelled, self.modelled, strict=True)]] + [
             [gain * (line.history[age] - line.history[age + 1]) for gain, line in zip(gains, lines, strict=True)]
             for age in range(DELAY_STEPS - 1)
         ]
@@ -44,8 +44,4 @@ class DelaySearch(NamedTuple):
             least, steps = xp.minimum(least, miss), xp.where(miss < least, float(age), steps)
         is_better = least + LEAST_MISS < BETTER * own
         misses = (xp.where(is_better, least, own), *others)
-        return (
-            xp.where(is_better, 1.0, 0.0),
-            xp.stop_gradient(steps * dt),
-            DelaySearch(misses, measured[:2], modelled[:2]),
-        )
+        return (xp.where(is_better, 1.0, 0.0), xp.stop_gradient(steps * dt), DelaySearch(misses, measured, modelled))

@@ -5,19 +5,14 @@ from typing import NamedTuple
 from quadmimic.control.geometric.adaptation import learnt
 from quadmimic.control.geometric.adaptation.actuators import Actuation, ActuatorMemory, actuate
 from quadmimic.control.geometric.adaptation.anchor import Anchor
+from quadmimic.control.geometric.adaptation.conditions import Conditions
 from quadmimic.control.geometric.adaptation.delay_search import DelaySearch
-from quadmimic.control.geometric.adaptation.dropouts import DropoutMemory, filled_in, freshness
+from quadmimic.control.geometric.adaptation.dropouts import DropoutMemory, Freshness, filled_in, freshness
+from quadmimic.control.geometric.adaptation.gyro_noise import GyroNoise
 from quadmimic.control.geometric.adaptation.health import SUSPECTED, HealthMemory, monitor_rotors
 from quadmimic.control.geometric.adaptation.lever_arm import LeverArm
-from quadmimic.control.geometric.adaptation.rotation import (
-    Drive,
-    GyroNoise,
-    Response,
-    RotationMemory,
-    filter_rates,
-    predicted_rates,
-    with_prior,
-)
+from quadmimic.control.geometric.adaptation.response import Response
+from quadmimic.control.geometric.adaptation.rotation import Drive, RotationMemory, filter_rates, predicted_rates
 from quadmimic.control.geometric.adaptation.thrust import VELOCITY_NOISE, ThrustMemory, filter_thrust
 from quadmimic.control.geometric.adaptation.wiring import Wiring
 from quadmimic.control.geometric.ground import GroundMemory
@@ -76,6 +71,19 @@ class Adapted(NamedTuple):
     angular_acceleration: Vector  # rad/s², body, that the rotors will then be giving
 
 
+class Measurement(NamedTuple):
+    """What the drone did over the last step, and what the model made of it. Accelerations are in the body frame."""
+
+    rotors: Actuation
+    drive: Drive
+    gyroscopic: Vector  # rad/s², the part of the drive that comes from the body's own spin
+    fresh: Freshness
+    state: State  # with the model standing in for whatever is stale
+    up: Vector  # body z in the world, on average
+    turned: Vector  # rad/s², as measured
+    unexplained: Vector  # m/s², as measured less as modelled
+
+
 def adapt(
     xp: Maths,
     stated: Knowledge,
@@ -87,122 +95,155 @@ def adapt(
     dt: Number,
 ) -> tuple[Adapted, AdaptationMemory]:
     """`pushed` is the acceleration that wind and drag were last found to give, in m/s² in the world."""
-    started, first, free, last = memory.started, 1.0 - memory.started, 1.0 - ground.contact, memory.dropouts.state
-    period, (thrust_prior, prior) = xp.minimum(dt, LONGEST_PERIOD), learnt.prior_variances(stated, output)
-    rotation = with_prior(memory.rotation, prior, first + DRIFT * period * ground.moving)
-    rotation = rotation._replace(
-        response=rotation.response._replace(
-            delay=rotation.response.delay + first * learnt.first_delay(xp, stated, output, reading)
-        )
-    )
+    first, rotation = 1.0 - memory.started, memory.rotation
+    delay = rotation.response.delay + first * learnt.first_delay(xp, stated, output, reading)
+    drift = DRIFT * xp.minimum(dt, LONGEST_PERIOD) * ground.moving
+    doubt = rotation.doubt.widened(learnt.prior_variances(stated, output)[1], first + drift)
+    memory = memory._replace(rotation=rotation._replace(response=rotation.response._replace(delay=delay), doubt=doubt))
 
-    # What the model expects of the last step.
+    last_climb = memory.dropouts.state.velocity[2]
+    motion, memory = _measure(xp, stated, memory, reading, pushed, 1.0 - ground.contact, dt)
+    now, memory = _conditions(xp, memory, ground, motion, last_climb, dt)
+    if memory.health:
+        now, memory = _watch_rotors(xp, stated, memory, motion, now)
+    memory = _learn_turning(xp, stated, output, memory, motion, now)
+    memory = _learn_thrust(xp, stated, output, memory, ground, motion, now)
+    lever_arm = memory.lever_arm.learnt(xp, motion.turned, motion.unexplained, now.learning, now.period)
+    memory = _anchored(xp, stated, output, memory, ground, motion.state, now)._replace(started=1.0, lever_arm=lever_arm)
+
+    knowledge = learnt.knowledge(xp, stated, output, memory.thrust.log_gain, memory.rotation)._replace(
+        gyro_noise=xp.sqrt(memory.noise.variance),
+        health=memory.rotor_health,
+        inexperience=(1.0 - memory.anchor.experience) * xp.minimum(stated.prior.thrust * (1 / UNKNOWN_THRUST), 1.0),
+    )
+    state = motion.state._replace(body_rates=memory.rotation.rates)
+    state = lever_arm.centred(xp, state, frame(state.quaternion))
+    return _looking_ahead(knowledge, state, motion.rotors, motion.gyroscopic, pushed), memory
+
+
+def _measure(
+    xp: Maths, stated: Knowledge, memory: AdaptationMemory, reading: State, pushed: Vector, free: Number, dt: Number
+) -> tuple[Measurement, AdaptationMemory]:
+    rotation, last, per_second = memory.rotation, memory.dropouts.state, memory.started / dt
     response = map_leaves(xp.stop_gradient, rotation.response)
     rotors, actuators = actuate(xp, stated, memory.actuators, memory.thrust.log_gain, response, memory.rotor_health, dt)
     p, q, r = rotation.rates
     gyroscopic = multiply(stated.gyroscopic, (q * r, r * p, p * q))
     authority = multiply(stated.allocator.authority, (rotors.gains[1], rotors.gains[2], rotors.gains[3]))
-    drive = Drive(
-        add(rotors.angular, gyroscopic),
-        rotors.slopes,
-        rotors.thrust * (1 / GRAVITY),
-        authority,
-        learnt.least_lag(xp, stated),
-    )
-    expected = add(scale(up_axis(last.quaternion), rotors.thrust), add(pushed, DOWN))
+    load, least_lag = rotors.thrust * (1 / GRAVITY), learnt.least_lag(xp, stated)
+    drive = Drive(add(rotors.angular, gyroscopic), rotors.slopes, load, authority, least_lag)
 
-    # What happened, with the model standing in for whatever is stale.
+    def acceleration(up: Vector) -> Vector:
+        return add(scale(up, rotors.thrust), add(pushed, DOWN))
+
     fresh = freshness(xp, memory.dropouts, reading)
-    modelled = scale(predicted_rates(rotation, drive, dt), free), scale(expected, free)
+    modelled = scale(predicted_rates(rotation, drive, dt), free), scale(acceleration(up_axis(last.quaternion)), free)
     dropouts = filled_in(xp, memory.dropouts, reading, fresh, *modelled, dt)
-    state, axes = dropouts.state, frame(dropouts.state.quaternion)
-    up = scale(add(axes[2], up_axis(last.quaternion)), 0.5)
-    turned = scale(subtract(state.body_rates, last.body_rates), started / dt)
-    explained = add(scale(up, rotors.thrust), add(pushed, DOWN))
-    unexplained = to_body(
-        axes, scale(subtract(scale(subtract(state.velocity, last.velocity), 1.0 / dt), explained), started)
-    )
+    state = dropouts.state
+    up = scale(add(up_axis(state.quaternion), up_axis(last.quaternion)), 0.5)
+    turned = scale(subtract(state.body_rates, last.body_rates), per_second)
+    felt = scale(subtract(state.velocity, last.velocity), per_second)
+    unexplained = to_body(frame(state.quaternion), subtract(felt, scale(acceleration(up), memory.started)))
+    motion = Measurement(rotors, drive, gyroscopic, fresh, state, up, turned, unexplained)
+    return motion, memory._replace(actuators=actuators, dropouts=dropouts)
 
-    # Only something solid stops a descent within one step, and only a drone that turns shows its response.
-    is_bumped = xp.minimum(unexplained[2] * dt, -last.velocity[2]) > BUMP
+
+def _conditions(
+    xp: Maths, memory: AdaptationMemory, ground: GroundMemory, motion: Measurement, last_climb: Number, dt: Number
+) -> tuple[Conditions, AdaptationMemory]:
+    started, free, period, rates = (
+        memory.started,
+        1.0 - ground.contact,
+        xp.minimum(dt, LONGEST_PERIOD),
+        motion.state.body_rates,
+    )
+    # Only something solid stops a descent within one step.
+    is_bumped = xp.minimum(motion.unexplained[2] * dt, -last_climb) > BUMP
     recovering = xp.where(is_bumped, BUMP_TIME, xp.maximum(memory.recovering - dt, 0.0))
     clear = xp.where(recovering > 0.0, 0.0, 1.0)
-    noise = memory.noise.learnt(xp, scale(subtract(turned, drive.acceleration), dt * started), fresh.body_rates, period)
-    is_turning = dot(state.body_rates, state.body_rates) > LEAST_TURNING**2 + NOISE_MARGIN * noise.variance
-    learning = xp.where(is_turning, 1.0, ground.moving) * free * clear * started
+    miss = scale(subtract(motion.turned, motion.drive.acceleration), dt * started)
+    noise = memory.noise.learnt(xp, miss, motion.fresh.body_rates, period)
+    turning = xp.where(dot(rates, rates) > LEAST_TURNING**2 + NOISE_MARGIN * noise.variance, 1.0, ground.moving)
+    aloft = memory.anchor.is_aloft(xp, motion.state.position[2])
+    now = Conditions(1.0 - started, free, clear, aloft, turning * free * clear * started, dt, period)
+    return now, memory._replace(noise=noise, recovering=recovering)
 
-    aloft = memory.anchor.is_aloft(xp, state.position[2])
-    health, wiring = memory.health, memory.wiring
-    if health and wiring:
-        shares = (1.0 / authority[0], 1.0 / authority[1], 1.0 / authority[2])
-        wiring = wiring.checked(
-            xp,
-            multiply(rotors.angular, shares),
-            multiply(subtract(turned, gyroscopic), shares),
-            learning * aloft,
-            period,
-        )
-        misses, variances = (
-            (unexplained[2], *subtract(turned, drive.acceleration)),
-            (VELOCITY_NOISE**2, *[noise.variance] * 3),
-        )
-        health = monitor_rotors(
-            xp,
-            health,
-            stated.allocator.effects,
-            rotors,
-            misses,
-            variances,
-            learnt.doubt(xp, rotation),
-            free * clear * started * aloft,
-            period,
-        )
-        learning = xp.where(health.suspicion(xp) > SUSPECTED, 0.0, learning)
 
-    rotation = filter_rates(
-        xp, rotation, state.body_rates, drive, noise.variance, first, fresh.body_rates, learning, dt
+def _watch_rotors(
+    xp: Maths, stated: Knowledge, memory: AdaptationMemory, motion: Measurement, now: Conditions
+) -> tuple[Conditions, AdaptationMemory]:
+    """While a rotor is under suspicion, what the model misses says nothing of the response."""
+    assert memory.health and memory.wiring
+    roll, pitch, yaw = (1.0 / each for each in motion.drive.authority)
+    own = (motion.rotors.angular, subtract(motion.turned, motion.gyroscopic))
+    commanded, measured = (multiply(each, (roll, pitch, yaw)) for each in own)
+    wiring = memory.wiring.checked(xp, commanded, measured, now.learning * now.aloft, now.period)
+
+    misses = (motion.unexplained[2], *subtract(motion.turned, motion.drive.acceleration))
+    noise, doubt = (VELOCITY_NOISE**2, *[memory.noise.variance] * 3), learnt.doubt(xp, memory.rotation)
+    health = monitor_rotors(xp, memory.health, stated.allocator.effects, motion.rotors, misses, noise, doubt, now)
+    learning = xp.where(health.suspicion(xp) > SUSPECTED, 0.0, now.learning)
+    return now._replace(learning=learning), memory._replace(health=health, wiring=wiring)
+
+
+def _learn_turning(
+    xp: Maths, stated: Knowledge, output: str, memory: AdaptationMemory, motion: Measurement, now: Conditions
+) -> AdaptationMemory:
+    drive, rotors, fresh = motion.drive, motion.rotors, motion.fresh.body_rates
+    measured, modelled = subtract(motion.turned, motion.gyroscopic), rotors.angular
+    gains = rotors.gains[1:]
+    if output == "rates":  # an autopilot's yaw loop is slower than its others, so it says nothing of their lag or delay
+        drive = drive._replace(slopes=(*drive.slopes[:2], (rotors.angular[2], 0.0, 0.0)))
+        measured, modelled, gains = (*measured[:2], 0.0), (*modelled[:2], 0.0), (*gains[:2], 0.0)
+    rotation = filter_rates(xp, memory.rotation, motion.state.body_rates, drive, memory.noise.variance, fresh, now)
+    lines = memory.actuators.delay_lines[1:]
+    moves, found, search = memory.search.searched(xp, measured, modelled, lines, gains, now.learning * fresh, now.dt)
+    response, restart = (
+        rotation.response._replace(delay=xp.where(moves > 0.5, found, rotation.response.delay)),
+        RESTART * moves,
     )
-    lines, own = actuators.delay_lines[1:3], subtract(turned, gyroscopic)
-    moves, found, search = memory.search.searched(
-        xp, own, rotors.angular, lines, rotors.gains[1:3], learning * fresh.body_rates, dt
-    )
-    response = rotation.response._replace(delay=xp.where(moves > 0.5, found, rotation.response.delay))
-    if output == "rpm":  # no flyable drone is this late, so the filter has gone astray, and starts again
-        astray = xp.where(response.delay < learnt.LONGEST_DELAY, 0.0, 1.0)
-        response = Response(
-            *choose(xp, astray > 0.5, Response(response.roll, response.pitch, yaw=response.yaw), response)
-        )
-        moves = moves + astray * (AFRESH / RESTART)
-    rotation = with_prior(rotation, prior, RESTART * moves)._replace(response=learnt.plausible(xp, stated, response))
-    weighing = fresh.velocity * (1.0 - ground.idle)
-    thrust = filter_thrust(
-        xp, memory.thrust, state, rotors.thrust * up[2], stated.drag, thrust_prior, first, ground.contact, weighing, dt
-    )
+    if output == "rpm":  # no drone that flies is this late, so the filter has gone astray, and starts again
+        is_astray = response.delay > learnt.LONGEST_DELAY
+        response = Response(*choose(xp, is_astray, response._replace(lag=0.0, delay=0.0), response))
+        restart = xp.where(is_astray, AFRESH, restart)
+    doubt = rotation.doubt.widened(learnt.prior_variances(stated, output)[1], restart)
+    rotation = rotation._replace(response=learnt.plausible(xp, stated, response), doubt=doubt)
+    return memory._replace(rotation=rotation, search=search)
+
+
+def _learn_thrust(
+    xp: Maths,
+    stated: Knowledge,
+    output: str,
+    memory: AdaptationMemory,
+    ground: GroundMemory,
+    motion: Measurement,
+    now: Conditions,
+) -> AdaptationMemory:
+    upward, fresh = motion.rotors.thrust * motion.up[2], motion.fresh.velocity * (1.0 - ground.idle)
+    prior, rotation = learnt.prior_variances(stated, output)[0], memory.rotation
+    thrust = filter_thrust(xp, memory.thrust, motion.state, upward, stated.drag, prior, fresh, now)
     thrust = thrust._replace(log_gain=learnt.within_range(xp, thrust.log_gain, stated.prior.thrust))
     if output == "rpm":
-        rotation = learnt.with_stronger_rotors(
-            stated, rotation, xp.stop_gradient(thrust.log_gain - memory.thrust.log_gain) * free * clear
-        )
-    lever_arm = memory.lever_arm.learnt(xp, turned, unexplained, learning, period)
+        change = xp.stop_gradient(thrust.log_gain - memory.thrust.log_gain) * now.free * now.clear
+        rotation = learnt.with_stronger_rotors(stated, rotation, change)
+    return memory._replace(thrust=thrust, rotation=rotation)
 
-    anchor = memory.anchor.followed(xp, thrust.log_gain, rotation.response, state, first, ground.contact, clear, period)
-    rotation = rotation._replace(response=anchor.bounding(xp, rotation.response, stated.prior, aloft))
-    thrust = anchor.holding_thrust(xp, thrust, ground, thrust_prior)
-    rotation = anchor.holding_rotation(
-        xp, rotation, ground, learnt.prior_variances(stated, output, 1.0 - anchor.experience)[1]
-    )
 
-    kept = AdaptationMemory(
-        actuators, health, wiring, 1.0, dropouts, noise, rotation, thrust, anchor, lever_arm, search, recovering
-    )
-    knowledge = learnt.knowledge(xp, stated, output, thrust.log_gain, rotation)
-    knowledge = knowledge._replace(
-        gyro_noise=xp.sqrt(noise.variance),
-        health=kept.rotor_health,
-        inexperience=(1.0 - anchor.experience) * xp.minimum(stated.prior.thrust * (1 / UNKNOWN_THRUST), 1.0),
-    )
-    state = lever_arm.centred(xp, state._replace(body_rates=rotation.rates), axes)
-    return _looking_ahead(knowledge, state, rotors, gyroscopic, pushed), kept
+def _anchored(
+    xp: Maths,
+    stated: Knowledge,
+    output: str,
+    memory: AdaptationMemory,
+    ground: GroundMemory,
+    state: State,
+    now: Conditions,
+) -> AdaptationMemory:
+    anchor = memory.anchor.followed(xp, memory.thrust.log_gain, memory.rotation.response, state, now)
+    rotation = memory.rotation._replace(response=anchor.bounding(xp, memory.rotation.response, stated.prior, now.aloft))
+    prior = learnt.prior_variances(stated, output, 1.0 - anchor.experience)[1]
+    thrust = anchor.holding_thrust(xp, memory.thrust, ground, learnt.prior_variances(stated, output)[0])
+    return memory._replace(anchor=anchor, thrust=thrust, rotation=anchor.holding_rotation(xp, rotation, ground, prior))
 
 
 def _looking_ahead(

@@ -10,6 +10,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from quadmimic.control.geometric.adaptation.actuators import Actuation
+from quadmimic.control.geometric.adaptation.conditions import Conditions
 from quadmimic.control.geometric.adaptation.filters import low_pass
 from quadmimic.maths import Maths, Number, Rotors, approach, weighted_sum
 from quadmimic.physics.airframe import GRAVITY
@@ -58,12 +59,12 @@ def monitor_rotors(
     misses: Sequence[Number],
     noise: Sequence[Number],
     doubt: Number,
-    free: Number,
-    dt: Number,
+    now: Conditions,
 ) -> HealthMemory:
     """`effects` is [4, rotors], as stated. `misses` are the step's four accelerations as measured, less as modelled.
-    `noise` is the variance of each one's velocity. `free` is 0 while something touches the drone.
+    `noise` is the variance of each one's velocity. `doubt` is that in the response.
     """
+    free, dt = now.free * now.clear * now.aloft * (1.0 - now.first), now.period
     share, fading = approach(xp, RESIDUAL_RATE, dt), xp.exp(-2 * ACTIVITY_DECAY * dt)
     gains, loads, lifting = rotors.gains, rotors.loads, rotors.thrust * (1 / GRAVITY)
     normal = [each * lifting for each in memory.baseline]

@@ -1,6 +1,7 @@
 """From the airframe's file to the estimator's prior, and from its estimates to what the later stages go by."""
 
-from quadmimic.control.geometric.adaptation.rotation import Response, RotationMemory
+from quadmimic.control.geometric.adaptation.response import Response
+from quadmimic.control.geometric.adaptation.rotation import RotationMemory
 from quadmimic.control.geometric.knowledge import Knowledge
 from quadmimic.maths import Maths, Number, dot
 from quadmimic.maths.tracing import map_leaves
@@ -30,7 +31,7 @@ def prior_variances(stated: Knowledge, output: str, share: Number = 1.0) -> tupl
     tilt, yaw = TILT_DOUBT**2 + prior.tilt**2 + loop, YAW_DOUBT**2 + prior.yaw**2 + loop
     lag = (LAG_DOUBT / (stated.rising_lag + LAG_SCALE)) ** 2 + prior.lag**2
     return THRUST_DOUBT**2 + prior.thrust**2, Response(
-        tilt, tilt, lag, (DELAY_DOUBT * _delay_share(stated, output)) ** 2, yaw
+        tilt, tilt, yaw, lag, (DELAY_DOUBT * _delay_share(stated, output)) ** 2
     )
 
 
@@ -59,9 +60,9 @@ def plausible(xp: Maths, stated: Knowledge, response: Response) -> Response:
     return Response(
         within_range(xp, response.roll, prior.tilt),
         within_range(xp, response.pitch, prior.tilt),
+        within_range(xp, response.yaw, prior.yaw),
         xp.clip(response.lag, least_lag(xp, stated), xp.log(LONGEST_LAG / lag)),
         xp.clip(response.delay, 0.0, LONGEST_DELAY),
-        within_range(xp, response.yaw, prior.yaw),
     )
 
 
@@ -87,14 +88,14 @@ def lags(xp: Maths, stated: Knowledge, response: Response) -> tuple[Number, Numb
 
 def doubt(xp: Maths, rotation: RotationMemory) -> Number:
     """In the gain, the lag and the delay together. It is about 2 at the start of a flight, and falls to about 0.1."""
-    variances = rotation.doubt
+    variances = rotation.doubt.variances
     total = variances.roll + variances.lag + variances.delay * (1 / DELAY_SCALE**2)
     return xp.stop_gradient(xp.sqrt(xp.maximum(total, 0.0)))
 
 
 def knowledge(xp: Maths, stated: Knowledge, output: str, log_thrust: Number, rotation: RotationMemory) -> Knowledge:
     """The drone as learnt, with each gain that is still in doubt taken high."""
-    response, variances = map_leaves(xp.stop_gradient, (rotation.response, rotation.doubt))
+    response, variances = map_leaves(xp.stop_gradient, (rotation.response, rotation.doubt.variances))
 
     def cautious(mean: Number, variance: Number, prior: Number) -> Number:
         return mean + CAUTION * xp.clip(xp.sqrt(xp.maximum(variance, 0.0)) - USUAL_DOUBT, 0.0, prior)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from quadmimic.control.geometric.adaptation.conditions import Conditions
 from quadmimic.control.geometric.adaptation.filters import SURPRISE_RATE, Covariance, surprise
 from quadmimic.maths import Maths, Number, approach, dot
 from quadmimic.physics.airframe import GRAVITY
@@ -31,14 +32,14 @@ def filter_thrust(
     upward: Number,
     drag: Number,
     prior: Number,
-    first: Number,
-    held: Number,
     fresh: Number,
-    dt: Number,
+    now: Conditions,
 ) -> ThrustMemory:
-    """`upward` is the modelled thrust's vertical part over the step, in m/s². `prior` is the variance at the start,
-    which comes back while the drone is `held`. That, `first` and `fresh` are 1 or 0.
+    """`upward` is the modelled thrust's vertical part over the step, in m/s². `fresh` is 0 for no new velocity.
+
+    `prior` is the variance at the start, which comes back while the drone is held.
     """
+    first, held, dt = now.first, 1.0 - now.free, now.dt
     acceleration = upward - GRAVITY
     predicted = memory.velocity + (acceleration - drag * state.velocity[2]) * dt
     innovation = (state.velocity[2] - predicted) * fresh
