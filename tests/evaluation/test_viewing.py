@@ -1,12 +1,18 @@
 """What `fly` says."""
 
 import re
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
+from quadmimic import Limits
 from quadmimic.cli.main import main
+from quadmimic.evaluation import viewing
 from quadmimic.evaluation.viewing import fly_along
+from quadmimic.paths.timed_path import Routing
+from quadmimic.physics.plant import Plant
 
 
 @pytest.fixture
@@ -24,6 +30,21 @@ def test_the_path_alone_is_scored_with_its_yaw(said):
     text = said("robust", "t,x,y,z,yaw,note\n0,0,0,1,0,a\n4,1,0,1,4,b\n")
     assert re.match(r"Columns not used: note.\nFlew 4.0 s: RMSE 0\.0\d+ m.*\nGreatest .*\nThen held .* 2.0 s", text)
     assert float(re.search(r"yaw RMSE ([\d.]+)°", text)[1]) < 3
+
+
+@pytest.mark.parametrize(("controller", "takes_limits"), [("robust", True), ("geometric", True), ("agile", False)])
+def test_limits_go_to_a_controller_that_can_take_them(said, monkeypatch, controller, takes_limits):
+    flown, fly, limits = [], viewing.fly, Limits(speed=1.0)
+    monkeypatch.setattr(viewing, "fly", lambda *given, **options: flown.append(given[0]) or fly(*given, **options))
+    text = said(controller, "x,y,z\n0,0,1\n0.3,0,1\n", routing=Routing(limits))
+    assert (flown[0].limits == limits) == ("cannot take limits" not in text) == takes_limits
+
+
+def test_wrong_spins_and_a_weak_rotor_are_reported(said, cf2x, monkeypatch):
+    path, reversed_spins = "t,x,y,z\n0,0,0,2\n2,0.5,0,2\n", replace(cf2x, spins=tuple(-each for each in cf2x.spins))
+    assert "its spins or motor order" in said("robust", path, airframe=reversed_spins)
+    monkeypatch.setattr(viewing, "Plant", partial(Plant, failure_times=(np.inf, np.inf, 1.5, *[np.inf] * 3)))
+    assert re.findall(r"Rotor (\d)", said("universal", path, airframe="firefly")) == ["2"]
 
 
 def test_a_path_that_ends_at_speed_is_not_made_to_stop_dead(said):

@@ -27,7 +27,8 @@ def convert(graph: Graph) -> bytes:
             elif operation == "matmul":
                 tensors[symbol] = operands[0] @ operands[1]
             else:
-                tensors[symbol] = getattr(tf, operation.replace("arctan", "atan"))(*operands)
+                module = tf if operation == "where" else tf.math
+                tensors[symbol] = getattr(module, operation.replace("arctan", "atan"))(*operands)
         return {name: tf.reshape(tensors[symbol], [-1]) for name, symbol in graph.outputs.items()}
 
     signature = [tf.TensorSpec([symbol.size], tf.float32, name) for name, symbol in graph.inputs.items()]
