@@ -69,6 +69,7 @@ def test_a_users_own_files_are_safe(run):
         ("robust --format=c --airframe=cf2x", "no thrust map"),
         ("robust --format=onnx --hover-pwm=47000", "needs --format c"),
         ("robust --format=c --hover-pwm=nan", "from 10,000 to 62,000"),
+        ("agile --format=c --max-speed=2", "cannot keep to limits"),
         ("agile --format=c --rate=100", "48 Hz alone"),
         ("agile --format=c --output=rates", "rpm"),
         ("universal --format=c --rate=500", "Export for 125 and hold each command for 4 ticks"),

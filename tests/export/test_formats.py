@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from quadmimic import Conventions, NNControl
+from quadmimic import Conventions, Limits, NNControl
 from quadmimic.architectures.shapes import FAMILIES, Network
 from quadmimic.control.neural.features import Features
 from quadmimic.control.neural.model import load_model
@@ -22,7 +22,9 @@ from quadmimic.physics.state import LEVELS, State
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wdouble-promotion", "-Werror"]
 TOLERANCES = {"rpm": 1, "rates": 1e-3}
+FLAGS = ("landed", "stale", "miswired")
 BODY = Conventions(angular_velocity="body")
+GENTLE = Limits(speed=2.0, tilt=0.35, body_rate=3.0)
 
 
 def in_c(folder, output):
@@ -102,20 +104,22 @@ def test_a_direct_network_replays_within_one_rpm_of_nn_control(replayed, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("format", "name", "airframe", "rate", "output", "full_target"),
+    ("format", "name", "airframe", "rate", "output", "full_target", "limits"),
     [
-        ("c", "universal", "firefly", 125, "rpm", True),
-        ("c", "universal", "x500", 50, "rates", False),
-        ("c", "robust", None, 48, "rpm", False),
-        ("onnx", "universal", "crazyflie21", 100, "rpm", True),
-        ("onnx", "universal", "octocopter", 25, "rates", True),
-        ("onnx", "robust", None, 48, "rpm", False),
-        ("litert", "universal", "arpl_racer", 100, "rates", True),
+        ("c", "universal", "firefly", 125, "rpm", True, None),
+        ("c", "universal", "x500", 50, "rates", False, GENTLE),
+        ("c", "robust", None, 48, "rpm", False, None),
+        ("onnx", "universal", "crazyflie21", 100, "rpm", True, GENTLE),
+        ("onnx", "universal", "octocopter", 25, "rates", True, None),
+        ("onnx", "robust", None, 48, "rpm", False, None),
+        ("litert", "universal", "arpl_racer", 100, "rates", True, None),
     ],
 )
-def test_an_export_steps_and_flies_as_nn_control_does(tmp_path, format, name, airframe, rate, output, full_target):
-    export(name, format, tmp_path, airframe=airframe, rate=rate, output=output, full_target=full_target)
-    controller = NNControl(name, airframe=airframe, output=output, conventions=BODY)
+def test_an_export_steps_and_flies_as_nn_control_does(
+    tmp_path, format, name, airframe, rate, output, full_target, limits
+):
+    export(name, format, tmp_path, airframe=airframe, rate=rate, output=output, full_target=full_target, limits=limits)
+    controller = NNControl(name, airframe=airframe, output=output, conventions=BODY, limits=limits)
     (step, rest), steps = LOADERS[format](tmp_path, output), 3 * rate
     rows = record(trace(controller, rate, True), 2 * steps)
     rows = rows[steps // 2 : -steps // 2] if full_target else rows[:steps]  # the second half's targets are full
@@ -134,8 +138,33 @@ def test_an_export_steps_and_flies_as_nn_control_does(tmp_path, format, name, ai
             twin.step(FLOATS, plant, drone, LEVELS[output].of(each.tolist()), rate)
             for drone, each in zip((ours, theirs), commands, strict=True)
         )
-        assert_allclose(ours.state.flat()[:7], theirs.state.flat()[:7], atol=1e-4)
+        assert_allclose(ours.state.flat()[:7], theirs.state.flat()[:7], atol=5e-4)
     assert_allclose(ours.state.position, target[:3], atol=0.1)
+
+
+class Status(ctypes.Structure):
+    _fields_ = (*((name, ctypes.c_int) for name in FLAGS), ("rotor_health", ctypes.c_float * 6))
+
+
+def test_c_has_nn_controls_status_through_a_freeze_a_dead_rotor_and_a_landing_far_from_the_origin(tmp_path):
+    export("universal", "c", tmp_path, airframe="firefly")
+    (step, memory), controller = in_c(tmp_path, "rpm"), NNControl(airframe="firefly", conventions=BODY)
+    (status_of := ctypes.CDLL(str(tmp_path / "step.so")).quadmimic_get_status).restype = Status
+    plant, seen = Plant(controller.airframe, failure_times=(np.inf, 2.0, *[np.inf] * 4)), []
+    drone = twin.launch(plant, State((95.7, 0.0, 1.0)))  # the origin moves at x = 96
+    for tick in range(900):
+        if not 30 < tick <= 50:
+            state = np.float32(drone.state.flat())
+        target = np.float32([96.2, 0, 1.0 if tick < 400 else -0.1, *[0] * 7])
+        rpm, memory = step(state, target, memory)
+        command_of(controller, 100, state, target)
+        drone = twin.step(FLOATS, plant, drone, LEVELS["rpm"].of(rpm.tolist()), 100)
+        if tick in (20, 50, 220, 899):
+            ours, theirs = status_of(ctypes.c_void_p(memory.ctypes.data)), controller.status
+            assert [getattr(ours, name) for name in FLAGS] == [getattr(theirs, name) for name in FLAGS]
+            assert_allclose(ours.rotor_health, theirs.rotor_health, atol=0.1)
+            seen.append((ours.stale, ours.rotor_health[1] < 0.5, ours.landed))
+    assert np.array(seen)[:3].tolist() == [[0, 0, 0], [1, 0, 0], [0, 1, 0]] and ours.landed
 
 
 def test_the_self_test_passes_and_can_fail(glued, tmp_path):

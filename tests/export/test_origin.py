@@ -2,17 +2,19 @@
 
 import ctypes
 import subprocess
+from itertools import count
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from quadmimic import NNControl
+from quadmimic import Limits, NNControl
 from quadmimic.architectures.shapes import Network
 from quadmimic.control.neural.features import Features
 from quadmimic.export import export
 from quadmimic.export.origin import coordinates_in_memory
 from quadmimic.maths import FLOATS
+from quadmimic.maths.tracing import with_leaves
 from quadmimic.physics import twin
 from quadmimic.physics.airframe import load_airframe
 from quadmimic.physics.plant import Plant
@@ -87,6 +89,16 @@ def test_onnx_is_calm_far_off_and_will_not_start_where_floats_are_too_coarse(tmp
         assert np.isnan(step(State(UTM).flat(), [*UTM, *[0] * 13])[0]).all()
     memory[:] = 0
     assert greatest_late_tilt(flown(step, (100_000, 100_000, 0))[0]) < 2
+
+
+@pytest.mark.parametrize(("rate", "output", "limits"), [(25, "rpm", Limits(2.0, 0.3, 2.0)), (125, "rates", None)])
+def test_the_origin_moves_for_universal_and_takes_every_position_along(rate, output, limits):
+    law = NNControl(airframe="firefly", output=output, limits=limits).law
+    axes, places = coordinates_in_memory(law, 1 / rate), with_leaves(law.rest(), count())
+    positions = [places.estimate.position, places.adaptation.dropouts.state.position]
+    positions += [places.governor.position] if limits else []
+    assert all([axes[index] for index in each] == [0, 1, 2] for each in positions)
+    assert axes[places.adaptation.anchor.height] == 2
 
 
 def test_the_origin_stays_for_a_network_that_sees_where_it_is(random_model):

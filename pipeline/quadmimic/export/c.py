@@ -7,8 +7,9 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from quadmimic.control.geometric.law import Geometric
 from quadmimic.control.law import unpacked
-from quadmimic.export import trial
+from quadmimic.export import functions, trial
 from quadmimic.export.graph import Graph, pack
 from quadmimic.export.origin import FLOAT_RANGE, GRID
 from quadmimic.export.program import Program, literal
@@ -25,6 +26,7 @@ def files(program: Program, model_hash: str) -> dict[str, str]:
     graph = program.graph
     facts = {"recording": record(graph, SELF_TEST_STEPS), "tolerance": TOLERANCES[graph.unit]}
     facts |= {"float_range": FLOAT_RANGE, "grid": GRID}
+    facts["status"] = functions.status(graph.law) if isinstance(graph.law, Geometric) else None
     return {name: render(name, program=program, graph=graph, hash=model_hash, **facts) for name in FILES}
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.supervisor import Verdict
-from quadmimic.export import supervisor, trial
+from quadmimic.export import functions, trial
 from quadmimic.export.c import render
 from quadmimic.export.graph import Graph
 from quadmimic.export.program import Program
@@ -113,7 +113,8 @@ def files(program: Program, hover_pwm: float, real: Airframe | None) -> dict[str
             )
     facts = {"hover_pwm": hover_pwm, "output": graph.output, "gravity": GRAVITY, "rate_share": RATE_SHARE}
     facts["platform"] = platform_of(real).name
-    facts |= {"verdicts": Verdict, "supervisor": supervisor.statements(), "supervisor_memory": supervisor.MEMORY_SIZE}
+    facts |= {"verdicts": Verdict, "supervisor": functions.supervisor()}
+    facts["supervisor_memory"] = functions.SUPERVISOR_MEMORY
     return {name: render(Path(name).name, **facts) for name in FILES}
 
 

@@ -3,15 +3,28 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from quadmimic.base.errors import QuadmimicError
 from quadmimic.control.geometric.adaptation import learnt
 from quadmimic.control.geometric.law import Geometric, GeometricMemory
-from quadmimic.maths import ARRAYS, FLOATS
+from quadmimic.maths import ARRAYS, FLOATS, Maths
 from quadmimic.physics.airframe import Airframe, AnyAirframe, Prior
+
+
+class Flags(NamedTuple):
+    landed: Any
+    stale: Any
+    miswired: Any
+
+
+def flags(xp: Maths, memory: GeometricMemory) -> Flags:
+    """As `Status` describes them. The C export reports them too."""
+    adaptation = memory.adaptation
+    wrongness = adaptation.wiring.is_wrong(xp) if adaptation.wiring else 0 * adaptation.started
+    return Flags(memory.ground.idle > 1 - 1e-6, adaptation.dropouts.staleness(xp) > 1, wrongness > 0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,12 +38,12 @@ class Status:
     @property
     def landed(self) -> Any:
         """Whether the drone stands on the ground, with its rotors idling."""
-        return _plain(self._memory.ground.idle > 1 - 1e-6)
+        return _plain(flags(ARRAYS, self._memory).landed)
 
     @property
     def stale(self) -> Any:
         """Whether the state has stopped changing, so that the controller is flying on its own prediction."""
-        return _plain(self._memory.adaptation.dropouts.staleness(ARRAYS) > 1)
+        return _plain(flags(ARRAYS, self._memory).stale)
 
     @property
     def rotor_health(self) -> np.ndarray:
@@ -43,8 +56,7 @@ class Status:
     @property
     def miswired(self) -> Any:
         """Whether the drone has turned against its commands, as with a wrong motor order or wrong spins."""
-        adaptation = self._memory.adaptation
-        return _plain((adaptation.wiring.is_wrong(ARRAYS) if adaptation.wiring else 0 * adaptation.started) > 0)
+        return _plain(flags(ARRAYS, self._memory).miswired)
 
     @property
     def delay(self) -> Any:

@@ -109,3 +109,13 @@ int quadmimic_step(quadmimic_state *self, const float state[QUADMIMIC_STATE], co
   for (int i = 0; i < QUADMIMIC_FULL_TARGET; ++i) full[i] = i < QUADMIMIC_TARGET ? target[i] : 0.0f;
   return quadmimic_track(self, state, full, command);
 }
+{% if status %}
+
+quadmimic_status quadmimic_get_status(const quadmimic_state *self) {
+  quadmimic_status status;
+{% for statement in status %}
+  {{ statement }}
+{% endfor %}
+  return status;
+}
+{% endif %}

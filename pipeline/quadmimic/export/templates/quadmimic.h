@@ -59,6 +59,18 @@ int quadmimic_track_double(quadmimic_state *self, const double state[QUADMIMIC_S
 int quadmimic_slice(quadmimic_state *self, int slice, const float state[QUADMIMIC_STATE],
                     const float target[QUADMIMIC_FULL_TARGET], float command[QUADMIMIC_COMMAND]);
 
+{% if status %}
+/* What the controller has found out, as of its last whole step. */
+typedef struct {
+  int landed; /* the drone stands on the ground, and its rotors idle */
+  int stale; /* the state has stopped changing, and the controller flies on its own prediction */
+  int miswired; /* the drone has turned against its commands, as with a wrong motor order or wrong spins */
+  float rotor_health[QUADMIMIC_ROTORS]; /* the share of its thrust that each gives; always 1 beneath a rate loop */
+} quadmimic_status;
+
+quadmimic_status quadmimic_get_status(const quadmimic_state *self);
+
+{% endif %}
 #ifdef __cplusplus
 }
 #endif

@@ -36,9 +36,12 @@ class DropoutMemory(NamedTuple):
 
 
 def freshness(xp: Maths, memory: DropoutMemory, reading: State) -> Freshness:
+    last = memory.reading.quaternion
+    is_first = xp.where(weighted_sum(last, last) > 0.0, 0.0, 1.0)  # the memory's zeros are no reading
+
     def is_new(now: Sequence[Number], before: Sequence[Number], motion: Vector) -> Number:
         changes = [new - old for new, old in zip(now, before, strict=True)]
-        is_still = xp.where(dot(motion, motion) < LEAST_MOTION**2, 1.0, 0.0)
+        is_still = xp.where(dot(motion, motion) < LEAST_MOTION**2, 1.0, is_first)
         return xp.where(weighted_sum(changes, changes) > SAME, 1.0, is_still)
 
     motions = (reading.velocity, reading.body_rates, reading.velocity, reading.body_rates)
