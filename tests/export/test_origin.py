@@ -62,9 +62,9 @@ def greatest_late_tilt(states):
     return np.degrees(2 * np.hypot(*states[-RATE:, 3:5].T)).max()
 
 
-@pytest.mark.parametrize(("kind", "home"), [(np.float64, UTM), (np.float64, (60, 0, 0)), (np.float32, (60, 0, 0))])
+@pytest.mark.parametrize(("kind", "home"), [(np.float64, UTM), (np.float64, (90, 0, 128)), (np.float32, (90, 0, 128))])
 def test_a_flight_is_the_same_wherever_it_starts_and_as_its_origin_moves(in_c, kind, home):
-    expected, _ = flown(in_c(np.float32), (0, 0, 0), speed=2.0)
+    expected, _ = flown(in_c(np.float32), (0, 0, 5), speed=2.0)
     states, statuses = flown(in_c(kind), home, speed=2.0)
     assert statuses == {0}
     assert_allclose(states[:, :7], expected[:, :7], atol=1e-3)

@@ -1,7 +1,8 @@
 """A local origin that follows the drone, so that single precision serves as well far from the world's origin.
 
 The law's position filter adds steps of micrometres, which a float of some kilometres would round away. The origin is
-the nearest point of a grid, so that near the floor it is at z = 0, where the law expects to land.
+the nearest point of a grid, less one step of height towards zero. So the local height is near zero, where the law
+expects the floor, only when the true height is.
 """
 
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ class MovingOrigin:
         x, y, z = map(abs, subtract(position, origin))
         distance = xp.maximum(xp.maximum(x, y), z)
         x, y, z = (GRID * xp.floor(each * (1 / GRID) + 0.5) for each in position)
+        z = z - xp.clip(z, -GRID, GRID)
         return choose(xp, distance > self.start_range, origin, (x, y, z)) if self.start_range else (x, y, z), distance
 
     def shifted(self, numbers: tuple, shift: Vector) -> tuple:

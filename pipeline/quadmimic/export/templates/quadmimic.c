@@ -93,9 +93,11 @@ int quadmimic_track_double(quadmimic_state *self, const double state[QUADMIMIC_S
   if (!is_sound(near_state, near_target)) return QUADMIMIC_BAD_INPUT;
 {% if graph.origin_moves %}
   for (int i = 0; i < 3; ++i) {
-    const float grid = {{ grid | literal }}, shift = grid * floorf((float)(state[i] - self->origin[i]) / grid + 0.5f);
-    self->origin[i] += (double)shift;
-    self->memory[QUADMIMIC_MEMORY - 3 + i] -= shift; /* the origin of the positions in the memory */
+    const double grid = {{ grid }};
+    double origin = grid * floor(state[i] / grid + 0.5);
+    if (i == 2) origin -= most(least(origin, grid), -grid); /* so that only the floor is at a local height of 0 */
+    self->memory[QUADMIMIC_MEMORY - 3 + i] -= (float)(origin - self->origin[i]); /* that of the memory's positions */
+    self->origin[i] = origin;
     near_state[i] = (float)(state[i] - self->origin[i]);
     near_target[i] = (float)(target[i] - self->origin[i]);
   }
