@@ -202,8 +202,9 @@ def test_far_targets_are_reached_without_leaning_far(make, airframe):
 def test_no_error_gives_exactly_hover_on_any_airframe(hover):
     for name in ("cf2x", "firefly"):
         controller = NNControl(airframe=name)
-        for _ in range(200):
-            rpm = controller.computeControlFromState(0.01, hover, hover[:3])[0]
+        # The drone must answer: the estimator would take rounding errors that have no effect for a disturbance.
+        Bench(controller, height=hover[2]).fly(steady(2), lambda bench: {"target_pos": hover[:3]})
+        rpm = controller.computeControlFromState(0.01, hover, hover[:3])[0]
         assert_allclose(rpm, controller.airframe.hover_rpm, rtol=1e-6)
 
 
