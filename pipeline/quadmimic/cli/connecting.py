@@ -122,7 +122,8 @@ def _report(link: Link, options: Namespace) -> None:
     log = link.log
     times = np.arange(log[0, 0], log[-1, 0] + 0.5 / RATE, 1 / RATE)
     even = log[np.searchsorted(log[:, 0], times - 0.5 / RATE), 1:-1, None]
-    flight = FlightRecord(link.airframe, RATE, *np.split(even, np.cumsum([STATE_SIZE, len(REFERENCE_COLUMNS)]), axis=1))
+    states, targets, commands = np.split(even, np.cumsum([STATE_SIZE, len(REFERENCE_COLUMNS)]), axis=1)
+    flight = FlightRecord(link.airframe, RATE, states, targets, commands)
     print(
         f"Flew {flight.times[-1]:.1f} s. By the autopilot's estimate, the error was "
         f"{1000 * np.sqrt(np.mean(flight.distance**2)):.0f} mm RMS and {1000 * flight.distance.max():.0f} mm at most, "

@@ -103,9 +103,11 @@ class FlightRecord:
 
     def only(self, drone: int, steps: int | None = None) -> FlightRecord:
         """One drone's first `steps`."""
-        parts = (each[:steps, :, drone, None].copy() for each in (self.states, self.targets, self.commands))
+        states, targets, commands = (
+            each[:steps, :, drone, None].copy() for each in (self.states, self.targets, self.commands)
+        )
         airframe = self.airframe.only(drone) if isinstance(self.airframe, Airframes) else self.airframe
-        return FlightRecord(airframe, self.rate, *parts)
+        return FlightRecord(airframe, self.rate, states, targets, commands)
 
     @property
     def times(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Drawing the drones that fine-tuning flies, and what their controllers are told about them."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -103,9 +103,9 @@ def draw_aircraft(
         sensor_offset=_draw_offset(draw, ranges, real_arm, disturbance * draw.chance(shares.offset_sensors)),
         rate_loop=_draw_rate_loop(draw, settings.rate_loops, airframes, draws.motor_lag, period),
         load=Pendulum(
-            draw.chance(shares.swinging * disturbance) * draw.uniform(ranges.load),
+            draw.chance(shares.swinging * disturbance) * draw.uniform(ranges.load_share),
             draw.uniform(ranges.cable),
-            Swing((*draw.either_way(ranges.swing, 2), 0.0)),
+            Swing(cast(Vector, (*draw.either_way(ranges.swing, 2), 0.0))),
         ),
     )
 

@@ -103,7 +103,7 @@ class ConditionRanges(Ranges):
     partly_frozen: float = option(0.35, "share of freezes in which attitude and rates stay fresh", 0, 1)
     position_rate: Range = option((10.0, 50.0), "Hz of slow positions, on a log scale", 1, 1000)
     slow_velocity: float = option(0.5, "share of slow positions whose velocity is as slow", 0, 1)
-    load: Range = option((0.08, 0.3), "a slung load's share of the whole mass", 0, 1)
+    load_share: Range = option((0.08, 0.3), "a slung load's share of the whole mass", 0, 1)
     cable: Range = option((0.4, 1.5), "m, its cable's length", 0.1, 100)
     swing: float = option(0.35, "rad, its first swing along x and along y, at most", 0, 1)
     pull: Range = option((0.1, 0.45), "force of a tether or a payload, over the weight", 0, 10)

@@ -158,10 +158,8 @@ class Rollout:
         measured = with_errors(xp, state, moment.sensor_errors)
         measured = sample_and_hold(xp, [each > 0.0 for each in moment.refreshes], measured, before.measured)
         law = self._student.law(xp, self._weights, aircraft.knowledge, self._output)
-        seen, wanted = (
-            each._replace(position=add(at, ALOFT))
-            for each, at in ((measured, measured.position), (reference, position))
-        )
+        seen = measured._replace(position=add(measured.position, ALOFT))
+        wanted = reference._replace(position=add(position, ALOFT))
         command, memory = law.step(xp, before.memory, seen, wanted, aircraft.period)
 
         limit = GRADIENT_LIMIT / (self._episodes.steps * self._settings.batch)
