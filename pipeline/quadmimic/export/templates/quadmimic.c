@@ -113,8 +113,8 @@ int quadmimic_step(quadmimic_state *self, const float state[QUADMIMIC_STATE], co
 }
 {% if status %}
 
-quadmimic_status quadmimic_get_status(const quadmimic_state *self) {
-  quadmimic_status status;
+quadmimic_findings quadmimic_get_status(const quadmimic_state *self) {
+  quadmimic_findings status;
 {% for statement in status %}
   {{ statement }}
 {% endfor %}

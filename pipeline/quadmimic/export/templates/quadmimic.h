@@ -66,9 +66,9 @@ typedef struct {
   int stale; /* the state has stopped changing, and the controller flies on its own prediction */
   int miswired; /* the drone has turned against its commands, as with a wrong motor order or wrong spins */
   float rotor_health[QUADMIMIC_ROTORS]; /* the share of its thrust that each gives; always 1 beneath a rate loop */
-} quadmimic_status;
+} quadmimic_findings;
 
-quadmimic_status quadmimic_get_status(const quadmimic_state *self);
+quadmimic_findings quadmimic_get_status(const quadmimic_state *self);
 
 {% endif %}
 #ifdef __cplusplus
