@@ -3,7 +3,8 @@
 pip install l2f foundation-policy
 python benchmarks/raptor.py [airframes] [seed]
 
-RAPTOR is told nothing of a drone. Ours are told its airframe, with the mass and the inertia wrong.
+RAPTOR knows only that a drone is an X quadrotor, and the order of its motors. Ours fly twice: told just that layout,
+and told the airframe with the mass and the inertia wrong. All command throttles.
 """
 
 import json
@@ -20,7 +21,7 @@ from quadmimic.physics.airframe import Airframe
 
 RATE, SECONDS, GRAVITY = 100, 5, 9.81  # l2f's
 CURVE = np.array([0.00353, 0.01437, 0.09223])  # thrust against throttle
-CORNERS = np.array([[1, -1], [-1, -1], [-1, 1], [1, 1]])
+CORNERS, SPINS = np.array([[1, -1], [-1, -1], [-1, 1], [1, 1]]), (-1, 1, -1, 1)  # in l2f's order of motors
 # l2f's Crazyflie, whose shape every drone has: kg, m and the three inertias over roll's.
 CRAZYFLIE_MASS, CRAZYFLIE_ARM, INERTIA_SHARES = 0.0306, 0.028, np.array([1.0, 1.024, 1.854])
 MAX_RPM = 10_000.0  # any will do, as commands are throttles
@@ -37,7 +38,7 @@ def draw_drone(rng):
         mass=mass,
         inertia=(INERTIA_SHARES * math.sqrt(2) * arm * thrust / rng.uniform(40, 1200)).tolist(),
         rotors=(arm * CORNERS).tolist(),
-        spins=(-1, 1, -1, 1),
+        spins=SPINS,
         thrust_coefficient=thrust / MAX_RPM**2,
         torque_coefficient=rng.uniform(0.005, 0.05) * thrust / MAX_RPM**2,
         max_rpm=MAX_RPM,
@@ -126,18 +127,18 @@ def main(count=200, seed=0):
     drones = [draw_drone(rng) for _ in range(count)]
     told = [misstated(airframe, rng) for airframe, _ in drones]
     seeds = rng.integers(2**31, size=count).tolist()
-    pilots = {
-        "raptor": raptor(),
-        "universal": ours(NNControl(airframe=told, conventions=CONVENTIONS)),
-        "geometric": ours(GeometricControl(told, conventions=CONVENTIONS)),
-    }
+    layout = Airframe.from_table({"rotors": CORNERS.tolist(), "spins": SPINS})
+    pilots = {"raptor": raptor()}
+    for knowledge, airframe in (("layout alone", layout), ("told", told)):
+        pilots[f"universal, {knowledge}"] = ours(NNControl(airframe=airframe, conventions=CONVENTIONS))
+        pilots[f"geometric, {knowledge}"] = ours(GeometricControl(airframe, conventions=CONVENTIONS))
     print(f"{count} airframes. The last second's mean error, and the flight's largest, in mm.")
-    print(f"{'':<10}{'median':>10}{'90%':>10}{'worst':>10}{'lost':>6}{'median of largest':>20}")
+    print(f"{'':<24}{'median':>10}{'90%':>10}{'worst':>10}{'lost':>6}{'median of largest':>20}")
     for name, act in pilots.items():
         distances = fly(act, [Simulator(*drone, its) for drone, its in zip(drones, seeds, strict=True)])
         median, most, worst = 1000 * np.percentile(distances[-RATE:].mean(axis=0), [50, 90, 100])
         lost, largest = np.count_nonzero(~(distances[-1] < LOST)), 1000 * np.median(distances.max(axis=0))
-        print(f"{name:<10}{median:>10.2f}{most:>10.2f}{worst:>10.1f}{lost:>6}{largest:>20.0f}")
+        print(f"{name:<24}{median:>10.2f}{most:>10.2f}{worst:>10.1f}{lost:>6}{largest:>20.0f}")
 
 
 if __name__ == "__main__":

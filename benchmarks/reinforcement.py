@@ -1,7 +1,8 @@
-"""Our PPO beside Stable-Baselines3 (`pip install stable-baselines3`), in one run.
+"""Our PPO beside its rivals, in one run. `speed` and `sac` need `pip install stable-baselines3`.
 
-python benchmarks/reinforcement.py speed    steps a second, and time to a return, on take-off
-python benchmarks/reinforcement.py sac      SAC's rows of the rate task's tables
+python benchmarks/reinforcement.py speed       steps a second, and time to a return, on take-off
+python benchmarks/reinforcement.py sac         SAC's rows of the rate task's tables
+python benchmarks/reinforcement.py failures    `universal` and `geometric` on the motor-failure task
 """
 
 import sys
@@ -9,22 +10,31 @@ import time
 
 import gymnasium
 import numpy as np
-import torch
-from stable_baselines3 import PPO, SAC
-from stable_baselines3.common.env_util import make_vec_env
 
+from quadmimic import GeometricControl, NNControl, Reference
 from quadmimic.evaluation import tables
+from quadmimic.physics.state import State
 from quadmimic.rl.policy import load_policy
-from quadmimic.rl.scoring import SCORING_STREAM, rate
+from quadmimic.rl.scoring import SCORING_STREAM, motor_failure, rate
 from quadmimic.rl.scoring.episodes import by_policy, play, start
 from quadmimic.rl.tasks import TASKS
+from quadmimic.rl.tasks.motor_failure import MotorFailure
 from quadmimic.rl.tasks.takeoff import HOVER_PHASE
 from quadmimic.training.settings import Reinforcement
 
 GOAL = 0.95  # of the shipped policy's return
 PATIENCE = 20  # times our own time, after which the peer is stopped
 SAC_STEPS = 100_000
-torch.set_num_threads(1)
+
+
+def stable_baselines():
+    """Its PPO, SAC and `make_vec_env`, on one thread."""
+    import torch
+    from stable_baselines3 import PPO, SAC
+    from stable_baselines3.common.env_util import make_vec_env
+
+    torch.set_num_threads(1)
+    return PPO, SAC, make_vec_env
 
 
 def mean_return(task, policy):
@@ -42,6 +52,7 @@ def greedy(model):
 def speed():
     from quadmimic.rl.ppo import Learner
 
+    PPO, _, make_vec_env = stable_baselines()
     task = TASKS["takeoff"]
     goal, ours = GOAL * mean_return(task, load_policy(task)), 0.0
     began = time.perf_counter()
@@ -79,6 +90,7 @@ def speed():
 
 
 def sac():
+    _, SAC, make_vec_env = stable_baselines()
     task, began = TASKS["rate"], time.perf_counter()
     environments = make_vec_env(task.environment_id, 4, seed=0, env_kwargs={"progress": 0.5})
     model = SAC(
@@ -89,5 +101,32 @@ def sac():
     print(tables.scores_table(scores, (*rate.AXES, "all"), list(scores["ppo"]["all"])))
 
 
-for part in sys.argv[1:] or ("speed", "sac"):
-    {"speed": speed, "sac": sac}[part]()
+class FailureByState(MotorFailure):
+    """The same task, seen as a controller sees it. The PPO policy also sees the thrust and torque that are missing."""
+
+    def observe(self, xp, world):
+        return world.drone.state.flat()
+
+
+def as_policy(task, controller):
+    def act(states):
+        state = State(*np.split(states, [3, 7, 10], axis=1))
+        rpm = np.asarray(controller.step(state, Reference(position=(0, 0, 0)), 1 / task.rate))
+        return np.clip(rpm / task.airframe.hover_rpm - 1, -1, 1)
+
+    return act
+
+
+def failures():
+    task, seed = FailureByState(), (*SCORING_STREAM, 0)
+    controllers = {"universal": NNControl(airframe=task.airframe), "geometric": GeometricControl(task.airframe)}
+    scores, _ = motor_failure.score(MotorFailure(), {"ppo": load_policy(task)}, seed)
+    scores |= motor_failure.score(task, {name: as_policy(task, each) for name, each in controllers.items()}, seed).scores
+    print(tables.scores_table(scores, ["all"], motor_failure.SUMMARY))
+
+
+PARTS = {part.__name__: part for part in (speed, sac, failures)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()
