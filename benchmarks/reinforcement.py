@@ -121,7 +121,9 @@ def failures():
     task, seed = FailureByState(), (*SCORING_STREAM, 0)
     controllers = {"universal": NNControl(airframe=task.airframe), "geometric": GeometricControl(task.airframe)}
     scores, _ = motor_failure.score(MotorFailure(), {"ppo": load_policy(task)}, seed)
-    scores |= motor_failure.score(task, {name: as_policy(task, each) for name, each in controllers.items()}, seed).scores
+    scores |= motor_failure.score(
+        task, {name: as_policy(task, each) for name, each in controllers.items()}, seed
+    ).scores
     print(tables.scores_table(scores, ["all"], motor_failure.SUMMARY))
 
 

@@ -1,7 +1,8 @@
-"""Times every command and public call, beside each peer that can be imported. Run it on a quiet machine.
+"""Times every command and public call, beside each peer that can be imported.
 
-python benchmarks/speed.py [calls twin dataset commands logs scenarios training scale] [--checkout FOLDER]
+python benchmarks/speed.py [calls others twin dataset commands logs scenarios training scale] [--checkout FOLDER]
 
+Calls are timed by CPU time, and commands by both clocks. `twin` and `scale` go by wall time, and need a quiet machine.
 The peers are gym-pybullet-drones and crazyflow. `scale` is left out unless it is named. `--checkout` times another
 checkout of quadmimic by the same calls, and passes over those that it lacks.
 """
@@ -22,12 +23,16 @@ from importlib import import_module
 from importlib.util import find_spec
 from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # crazyflow needs this before SciPy is imported
 HAS_AVIARY = bool(find_spec("gym_pybullet_drones"))
-SWARMS = (10, 1000)
+SWARMS = (10, 100, 1000)
+STATES = np.array([0, 0, 1, 0, 0, 0, 1] + [0] * 13) + np.random.default_rng(0).normal(0, 0.02, (7, max(SWARMS), 20))
+TARGET = np.array([0.1, 0.0, 1.0])
 SAMPLES = Path(__file__).resolve().parents[2] / "shared/samples"
 CRAZYFLOW_DRAG = (0.456, 0.456, 0.424)  # 1/s, of its cf2x_L250
 
@@ -36,7 +41,7 @@ def models():
     """Those that the checkout ships. quadmimic is imported late throughout, once the checkout is known."""
     from quadmimic import control
 
-    shipped = {path.stem for path in Path(control.__file__).parent.glob("models/*.h5")}
+    shipped = {path.stem for path in Path(control.__file__).parent.glob("**/models/*.h5")}
     return [name for name in ("universal", "robust", "agile", "imitation") if name in shipped]
 
 
@@ -44,18 +49,28 @@ def show(what, value, unit, remark=""):
     print(f"{what:<58}{value:>12,.2f} {unit:<12}{remark}", flush=True)
 
 
+def once(call):
+    return timeit.timeit(call, timer=time.process_time, number=1)
+
+
 def quickest(call, number):
+    """By wall time, for work that spreads over the cores."""
     call()
     return min(timeit.repeat(call, number=number, repeat=5)) / number
 
 
+class Cost(NamedTuple):
+    wall: float  # s
+    cpu: float  # s
+
+
 def command(*arguments, what=None):
-    """The whole process's wall time."""
-    began = time.perf_counter()
+    before = os.times()
     subprocess.run([sys.executable, "-m", "quadmimic", *map(str, arguments)], check=True, capture_output=True)
-    seconds = time.perf_counter() - began
-    show(what or " ".join(["quadmimic", *map(str, arguments)]), seconds, "s")
-    return seconds
+    spent = os.times_result(np.subtract(os.times(), before))
+    cost = Cost(spent.elapsed, spent.children_user + spent.children_system)
+    show(what or " ".join(["quadmimic", *map(str, arguments)]), cost.wall, "s", f"{cost.cpu:.2f} s of CPU")
+    return cost
 
 
 def recipe(text):
@@ -70,55 +85,73 @@ def upstream():
     return DSLPIDControl(DroneModel.CF2X)
 
 
-def calls():
-    import quadmimic
+def flying(controller, drones=1, timesteps=(1 / 48,)):
+    """A call of the controller. The state changes each time, as a repeated one would count as a dropout."""
+    states, timesteps = cycle(STATES[:, :drones] if drones > 1 else STATES[:, 0]), cycle(timesteps)
+    return lambda: controller.computeControlFromState(next(timesteps), next(states), TARGET)
+
+
+def show_call(what, call, number, steps=1):
+    """One call makes so many `steps` of a drone. It takes turns with upstream's, so that both meet the same load."""
+    turns = [(call, number), *([(flying(upstream()), 30)] if HAS_AVIARY else [])]
+    laps = [[timeit.timeit(each, timer=time.process_time, number=n) / n for each, n in turns] for _ in range(11)]
+    ours, *peer = np.median(laps, axis=0)
+    remarks = (f"{ours / steps / theirs:.3f} of upstream's {1e6 * theirs:.0f} µs" for theirs in peer)
+    show(what, 1e6 * ours / steps, "µs a drone", *remarks)
+
+
+def show_calls(name, make, swarms=SWARMS):
+    for drones in (1, *swarms):
+        call = flying(make(), drones)
+        show(f"{name}, {drones:,} at once, the first call", 1e3 * once(call), "ms")
+        show_call(f"{name}, {drones:,} at once", call, 100 if drones == 1 else 10, drones)
+
+
+def show_c_step(model):
     from quadmimic.export import export
 
-    rng = np.random.default_rng(0)
-    states = np.array([0, 0, 1, 0, 0, 0, 1] + [0] * 13) + rng.normal(0, 0.02, (1000, 20))
-    target, peer = np.array([0.1, 0.0, 1.0]), None
+    Path("loop.c").write_text("""#include "quadmimic.h"
+        void run(void) { static quadmimic_state s; float x[13] = {0.1f, 0, 1, 0, 0, 0, 1}, t[16] = {0, 0, 1}, rpm[4];
+            for (int i = 0; i < 1000; ++i) {
+                for (int k = 0; k < 13; ++k) x[k] += i % 2 ? 0.01f : -0.01f;
+                quadmimic_step(&s, x, t, rpm); } }""")
+    export(model, "c", model)
+    build = f"cc -O3 -march=native -shared -fPIC -I{model} loop.c {model}/quadmimic.c -lm -o {model}.so"
+    subprocess.run(build.split(), check=True)
+    show_call(f"{model} in C", ctypes.CDLL(f"./{model}.so").run, 3, 1000)
 
-    def timed(what, seconds, remark=""):
-        show(what, 1e6 * seconds, "µs a drone", (f"{peer / seconds:.1f} × upstream" if peer else "") + remark)
-        return seconds
 
-    def flying(controller, state):
-        return quickest(
-            lambda: controller.computeControlFromState(1 / 48, state, target), 300 if state.ndim == 1 else 30
-        )
+def calls():
+    """The default controller."""
+    from quadmimic import NNControl
 
-    if HAS_AVIARY:
-        peer = timed("upstream's DSLPIDControl", flying(upstream(), states[0]))
-    makers = {name: partial(quadmimic.NNControl, name) for name in models()} | {"dslpid": quadmimic.DSLPIDControl}
-    if "universal" in makers:
+    name = models()[0]
+    show("NNControl(), loading", 1e3 * once(NNControl), "ms")
+    show_calls(name, NNControl)
+    timesteps = np.random.default_rng(0).normal(1 / 48, 1e-3, 97).tolist()
+    show_call(f"{name}, on a measured timestep", flying(NNControl(), 1, timesteps), 100)
+    if find_spec("llvmlite"):
+        with (
+            patch("quadmimic.control.law.HAS_LLVM", False, create=True),
+            patch("quadmimic.maths.compiled.HAS_LLVM", False, create=True),
+        ):
+            show_calls(f"{name} without llvmlite", NNControl, SWARMS[-1:])
+    show_c_step(name)
+
+
+def others():
+    """The other controllers, and `check_simulator`."""
+    import quadmimic
+
+    makers = {name: partial(quadmimic.NNControl, name) for name in models()[1:]} | {"dslpid": quadmimic.DSLPIDControl}
+    if "universal" in models():
         makers["geometric"] = quadmimic.GeometricControl
         makers["universal, by thrust and rates"] = partial(quadmimic.NNControl, output="rates")
         makers["universal, on eight rotors"] = partial(quadmimic.NNControl, airframe="octocopter")
     for name, make in makers.items():
-        single = timed(f"{name}, 1 drone", flying(make(), states[0]))
-        for drones in SWARMS:
-            seconds = flying(make(), states[:drones])
-            timed(
-                f"{name}, {drones:,} at once", seconds / drones, f"; the call costs {seconds / single:.1f} single ones"
-            )
-
-    controller, timesteps = quadmimic.NNControl(), cycle(rng.normal(1 / 48, 1e-3, 97))
-    for drones, state in (("1 drone", states[0]), ("10 at once", states[:10])):
-        controller.reset()
-        seconds = quickest(lambda: controller.computeControlFromState(next(timesteps), state, target), 300)  # noqa: B023
-        timed(f"the default, {drones}, on a measured timestep", seconds / len(np.atleast_2d(state)))
-
-    Path("loop.c").write_text("""#include "quadmimic.h"
-        void run(void) { static quadmimic_state s; float x[13] = {0.1f, 0, 1, 0, 0, 0, 1}, t[16] = {0}, rpm[4];
-                         for (int i = 0; i < 1000; ++i) quadmimic_step(&s, x, t, rpm); }""")
-    for name in models():
-        export(name, "c", name)
-        build = f"cc -O3 -march=native -shared -fPIC -I{name} loop.c {name}/quadmimic.c -lm -o {name}.so"
-        subprocess.run(build.split(), check=True)
-        timed(f"{name} in C", quickest(ctypes.CDLL(f"./{name}.so").run, 10) / 1000)
-    show("NNControl(), loading", 1e3 * quickest(quadmimic.NNControl, 3), "ms")
-    first = quickest(lambda: quadmimic.NNControl().computeControlFromState(1 / 48, states[0], target), 1)
-    show("the same, with its first call", 1e3 * first, "ms")
+        show_calls(name, make, SWARMS[-1:])
+    for name in models()[1:]:
+        show_c_step(name)
 
     from quadmimic.physics.airframe import load_airframe
     from quadmimic.physics.plant import Plant
@@ -126,7 +159,7 @@ def calls():
 
     drone = SingleDrone(Plant(load_airframe("cf2x"), motor_lag=0.03), 240)
     checking = partial(quadmimic.check_simulator, drone.reset, drone.step, 1 / 240)
-    show("check_simulator, on the twin at 240 Hz", timeit.timeit(checking, number=1), "s")
+    show("check_simulator, on the twin at 240 Hz", once(checking), "s")
 
 
 def twin():
@@ -167,13 +200,13 @@ def twin():
 
 
 def dataset():
-    seconds = command("dataset", "--seed=11")
+    seconds = command("dataset", "--seed=11").cpu
     if HAS_AVIARY:
         from gym_pybullet_drones.envs.CtrlAviary import CtrlAviary
 
         from quadmimic.dataset import load_dataset
 
-        flights, began, steps = load_dataset("dataset/flights.h5").flights, time.perf_counter(), 0
+        flights, began, steps = load_dataset("dataset/flights.h5").flights, time.process_time(), 0
         for flight in flights[::21]:  # every flight costs the same a step, so 8 of them stand for all
             with redirect_stdout(None):  # it prints its drone's parameters
                 aviary, controller = CtrlAviary(initial_xyzs=flight.targets[:1, :3], ctrl_freq=48), upstream()
@@ -185,9 +218,12 @@ def dataset():
                 seen = aviary.step(rpm[None])[0]
             aviary.close()
             steps += len(flight)
-        theirs = (time.perf_counter() - began) * sum(map(len, flights)) / steps
+        theirs = (time.process_time() - began) * sum(map(len, flights)) / steps
         show(
-            "the same flights in CtrlAviary, scaled up from 8", theirs, "s", f"ours is {theirs / seconds:.0f} × faster"
+            "the same flights in CtrlAviary, scaled up from 8",
+            theirs,
+            "s of CPU",
+            f"ours is {theirs / seconds:.0f} × faster",
         )
 
 
@@ -234,7 +270,7 @@ def scenarios():
 
     for scenario in DEFAULT:
         rig = Rig(NNControl(), load_airframe("cf2x"), 48)
-        show(f"scenario {scenario.name}, one controller", timeit.timeit(lambda: scenario.run(rig), number=1), "s")  # noqa: B023
+        show(f"scenario {scenario.name}, one controller", once(partial(scenario.run, rig)), "s")
 
 
 def training():
@@ -254,14 +290,14 @@ def scale():
     command("dataset", "--seed=13")
     cores, search = os.sched_getaffinity(0), recipe("[search]\nfinalists = 2\nfamilies = ['lstm', 'lstmcnn']")
     os.sched_setaffinity(0, {min(cores)})
-    one = command("tune", search, "--workers=1", "--out=one")
+    one = command("tune", search, "--workers=1", "--out=one").wall
     os.sched_setaffinity(0, cores)
-    show("two workers against one", one / command("tune", search, "--workers=2", "--out=two"), "×")
+    show("two workers against one", one / command("tune", search, "--workers=2", "--out=two").wall, "×")
     command("dataset", recipe("[dataset]\nflights = 1680"), what="quadmimic dataset, 1,680 flights")
     command("train", what="quadmimic train on those")
 
 
-PARTS = {part.__name__: part for part in (calls, twin, dataset, commands, logs, scenarios, training, scale)}
+PARTS = {part.__name__: part for part in (calls, others, twin, dataset, commands, logs, scenarios, training, scale)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
