@@ -180,6 +180,7 @@ def missions(rig, options):
         (path := options.folder / "mission.waypoints").write_text("\n".join(["QGC WPL 110", *lines]))
         start, rig.most_tilt = rig.autopilot.position, 0.0
         status = quadmimic(["fly", options.models[0], str(path), "--connect", rig.address, "--arm", "--set-parameters"])
+        rig.run(1)  # until the pilot's link has heard of the disarming too
         north, west, _ = rig.autopilot.position - start
         miss = math.dist((-west, north), points[-1, :2])
         flown += status == 0 and miss < GPS_ERROR and not rig.autopilot.armed

@@ -22,8 +22,8 @@ VARIABLES = {"px4": "QUADMIMIC_PX4", "arducopter": "QUADMIMIC_ARDUCOPTER"}  # ea
 # Over real time, at most. PX4's MAVLink threads are outside its own lockstep, and fall behind on a loaded machine.
 SPEED = os.environ.get("QUADMIMIC_SIMULATOR_SPEED", "1")
 BOOT_TIMEOUT = 900  # s
-INSTANCE = os.getpid() % 9  # PX4 locks a file for each
-COMPANION_PORT, PILOT_PORT = 14540 + INSTANCE, 18570 + INSTANCE
+INSTANCE = 10 + os.getpid() % 150  # PX4 locks a file for each, which a network namespace does not hide
+COMPANION_PORT, PILOT_PORT = 14549, 18570 + INSTANCE
 
 
 class RealAutopilot:
@@ -64,7 +64,8 @@ class RealAutopilot:
                 number = getattr(mavlink, f"MAVLINK_MSG_ID_{name}")
                 pilot.send_command(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, number, 1e6 / rate)
 
-        assert pilot.until(lambda: "HEARTBEAT" in pilot.latest, BOOT_TIMEOUT)
+        pilot.until(lambda: "HEARTBEAT" in pilot.latest or self.process.poll() is not None, BOOT_TIMEOUT)
+        assert "HEARTBEAT" in pilot.latest, "The simulator did not start. See its console.txt."
         assert pilot.until(lambda: pilot.latest.keys() >= rates.keys() and pilot.parameters, BOOT_TIMEOUT, ask)
         assert pilot.until(lambda: select.select([self._socket], [], [], 0)[0], BOOT_TIMEOUT)
         self._home = self._place()
