@@ -34,6 +34,7 @@ HOVER_SPEED, HOVER_TILT, HOVER_TIME = 0.7, math.radians(20), 1.5  # m/s, rad and
 ARRIVED = 0.25  # m from the height of a take-off
 ARMING_TIMEOUT, HOVER_TIMEOUT = 20.0, 30.0  # s
 SLOWEST_CLIMB = 0.2  # m/s, up or down, below which the autopilot is given up on
+LEAST_HOVER_THRUST = 0.4  # of what its parameters say. With less, something else bears the drone.
 SHORTEST_LEG = 1.0  # s, on the way to a route
 REASONS = {
     Verdict.BAD_INPUT: "the state, target or command is not finite",
@@ -121,11 +122,13 @@ class Link:
 
     def take_off(self, height: float = 2.0) -> None:
         """Arm, and have the autopilot climb to `height` m and hold there. Nothing else ever arms the drone."""
-        east, north, _ = position = self.state.position
+        self.connection.poll(0)
         if not self.vehicle.is_on_ground:
             raise QuadmimicError("The drone is in the air already.")
         if not ARRIVED < height < math.inf:
             raise QuadmimicError(f"A take-off must climb more than {ARRIVED:g} m, not {height:g}.")
+        self._settle_ground()
+        east, north, _ = position = self.state.position
         self._guide(position)
         self._arm()
         logger.info("Armed. %s is climbing to %.1f m.", self.autopilot.name, height)
@@ -161,6 +164,11 @@ class Link:
                 f"The drone is in {self.autopilot.mode}, at {length(FLOATS, self.state.velocity):.1f} m/s."
             )
         self.hover_thrust = statistics.fmean(list(filter(None, thrusts)) or [self.hover_thrust])
+        if self.hover_thrust < LEAST_HOVER_THRUST * self.setup.hover_thrust:
+            raise QuadmimicError(
+                f"The drone seems to hover on a thrust of {self.hover_thrust:.2f}, where its parameters say "
+                f"{self.setup.hover_thrust:.2f}. If it is really in the air, correct MPC_THR_HOVER or MOT_THST_HOVER."
+            )
         self.airframe = preflight.as_commanded(self.connection, self.setup, self._stated, vibration.density)
         return self.state
 
@@ -263,6 +271,17 @@ class Link:
                 raise QuadmimicError(f"{self.autopilot.name} refused to arm. {self.connection.complaint}")
             self._wait(lambda *_: False, 1.0)
         self._wait(lambda *_: self.vehicle.is_armed, REPLY_TIMEOUT)
+
+    def _settle_ground(self) -> None:
+        """Just after a landing the estimated height wanders. Climbing from a wrong one may never leave the ground."""
+
+        def is_steady(state: State, _: float) -> bool:
+            if abs(state.position[2]) > ARRIVED:
+                self.vehicle.find_ground()
+            return abs(state.position[2]) <= ARRIVED
+
+        if not self._wait(is_steady, HOVER_TIMEOUT, lasting=2 * HOVER_TIME):
+            raise QuadmimicError("The estimated height is not steady on the ground. Let the estimator settle.")
 
     def _guide(self, position: Vector) -> None:
         """Enter the mode that follows us, with the autopilot's own controller holding `position`."""
