@@ -25,6 +25,8 @@ CONTROLLERS = (
 )  # fmt: skip
 # A measure may exceed its pin by this share of it, plus the margin in its own unit.
 TOLERANCE, MARGINS = 0.05, {"error_m": 0.001, "peak_tilt_deg": 1.0, "height_loss_m": 0.01}
+# The pinned release waited on the ground at nearly a hover's thrust. A drone now idles there, so it must spin up first.
+WIDER_TOLERANCES = {("ground", "error_m"): 0.25}
 
 
 def fly(name):
@@ -70,6 +72,6 @@ def test_a_stored_model_flies_no_worse_than_it_did(name):
         (case, measure): (pinned[case][measure], value)
         for case, values in measures(flights).items()
         for measure, value in values.items()
-        if not value <= pinned[case][measure] * (1 + TOLERANCE) + MARGINS[measure]
+        if not value <= pinned[case][measure] * (1 + WIDER_TOLERANCES.get((case, measure), TOLERANCE)) + MARGINS[measure]
     }
     assert not worse
