@@ -10,7 +10,7 @@ from quadmimic.physics.state import State
 
 VELOCITY_NOISE = 0.03  # m/s
 VELOCITY_WALK = 0.07  # m/s per √s, as an estimator's drift causes
-MANOEUVRE_WALK = 0.045  # √s: more of that for each m/s² away from a hover, where the lag's errors show
+MANOEUVRE_WALK = 0.1  # √s: more of that for each m/s² away from a hover, where the lag's errors show
 DRAG_WALK = 0.1  # 1/√s: and for each m/s of speed
 THRUST_WALK = 0.01  # of the logarithm of the gain, per √s
 THRUST_JUMP = 2.0  # s²/m², from a surprise in the velocity to the variance of that logarithm, each step
