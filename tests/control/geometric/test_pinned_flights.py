@@ -64,6 +64,10 @@ def measures(flights):
     return {case: dict(zip(MARGINS, row, strict=True)) for case, *row in zip(CASES, *columns, strict=True)}
 
 
+def bound(pin, case, measure):
+    return pin * (1 + WIDER_TOLERANCES.get((case, measure), TOLERANCE)) + MARGINS[measure]
+
+
 @pytest.mark.parametrize("name", CONTROLLERS)
 def test_a_stored_model_flies_no_worse_than_it_did(name):
     pinned, flights = json.loads((DATA / "pinned_flights.json").read_text())[name], fly(name)
@@ -72,6 +76,6 @@ def test_a_stored_model_flies_no_worse_than_it_did(name):
         (case, measure): (pinned[case][measure], value)
         for case, values in measures(flights).items()
         for measure, value in values.items()
-        if not value <= pinned[case][measure] * (1 + WIDER_TOLERANCES.get((case, measure), TOLERANCE)) + MARGINS[measure]
+        if not value <= bound(pinned[case][measure], case, measure)
     }
     assert not worse
