@@ -58,6 +58,6 @@ def test_universal_fits_the_crazyflie_and_passes_its_self_test(glued, tmp_path):
     helper = max(size for name, size in sizes.items() if not name.startswith(("quadmimic_", "controllerOutOfTree")))
     stack = sizes["controllerOutOfTree"] + sizes["quadmimic_slice"] + helper
     print(f"flash {text + data}, RAM {data + zeroed}, and at most {stack} of stack")
-    assert text + data <= 80 * 1024 and data + zeroed + stack <= 10 * 1024
+    assert text + data <= 84 * 1024 and data + zeroed + stack <= 10 * 1024
     assert stack <= 900  # half of the stabilizer task's
     assert emulate(tmp_path, *includes, "quadmimic.o", folder / "selftest.c").startswith("passed")

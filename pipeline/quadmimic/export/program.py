@@ -24,6 +24,7 @@ INSTRUCTIONS = {
     "minimum": 6, "maximum": 6, "where": 5, "stack": 2, "join": 5, "item": 1, "slice": 0,
 }  # fmt: skip
 ARITHMETIC_INSTRUCTIONS, LOOP_INSTRUCTIONS = 2, 3
+LIFETIME = 1500  # statements for which a number stays a local; longer ones would fill a small task's stack
 ORIGIN_BYTES = 24  # of RAM: three doubles
 LIBRARY_BYTES, STATEMENT_BYTES = 2_500, 8  # of flash: the loops and the parts of libm that a step calls; one statement
 
@@ -35,7 +36,7 @@ def literal(value: Any) -> str:
 class Program:
     """Numbers become locals. Rows become arrays in the state struct, unless one expression can stand for them.
 
-    A number that a later slice reads is kept in the struct too.
+    A number that is read much later, or by a later slice, is kept in the struct too.
     """
 
     def __init__(self, graph: Graph) -> None:
@@ -98,14 +99,13 @@ class Program:
 
     def _keep(self, local: Symbol, home: str) -> None:
         """It is stored as soon as it is known, so that it need not wait on the stack."""
-        (part, line), self._homes[local] = self._lines[local], home
+        part, line = self._lines[local]
         self.slices[part][line] += f" {home} = {self._names[local]};"
 
-    def _from_an_earlier_slice(self, local: Symbol) -> str:
+    def _kept(self, local: Symbol) -> str:
         if local not in self._homes:
-            index = self.scratch.get("numbers", 0)
-            self.scratch["numbers"] = index + 1
-            self._keep(local, f"self->numbers[{index}]")
+            self._homes[local], self.scratch["numbers"] = f"self->numbers[{len(self._homes)}]", len(self._homes) + 1
+            self._keep(local, self._homes[local])
         return self._homes[local]
 
     def _define_row(self, name: str, symbol: Symbol) -> None:
@@ -137,8 +137,8 @@ class Program:
         """C for a number, or for one element of a row."""
         if not isinstance(operand, Symbol):
             return f"{self._constant(operand)}[{index}]" if np.ndim(operand) else literal(operand)
-        if operand in self._lines and self._lines[operand][0] < len(self.slices) - 1:
-            return self._from_an_earlier_slice(operand)
+        if operand in self._lines and self._lines[operand] < (len(self.slices) - 1, len(self.slices[-1]) - LIFETIME):
+            return self._kept(operand)
         if operand in self._names:
             return self._names[operand] + (f"[{index}]" if operand.size else "")
         return self._expression(operand, index)

@@ -33,9 +33,9 @@ extern "C" {
 typedef struct {
   float memory[QUADMIMIC_MEMORY];
   double origin[3]; /* of the floats that quadmimic_track_double passes on */
-  /* The rest is scratch. */
+  /* The rest is scratch. What is volatile, the compiler would otherwise hold on the stack. */
 {% for name, size in program.scratch.items() %}
-  float {{ name }}[{{ size }}];
+  {{ "volatile " if name == "numbers" else "" }}float {{ name }}[{{ size }}];
 {% endfor %}
 } quadmimic_state;
 
