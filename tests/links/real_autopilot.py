@@ -31,6 +31,7 @@ class RealAutopilot:
 
     def __init__(self, kind, folder, rotors=4):
         self.kind, self.is_px4 = kind, kind == "px4"
+        self.accuracy = 2.0 if self.is_px4 else 0.7  # m; the estimate of PX4's noisy simulator wanders by over 1 m
         self._socket, self._peer = socket.socket(type=socket.SOCK_DGRAM), None
         self._socket.bind(("127.0.0.1", COMPANION_PORT))
         self.pilot = Connection(f"{'udpout' if self.is_px4 else 'udpin'}:127.0.0.1:{PILOT_PORT}")

@@ -27,7 +27,8 @@ def test_a_mission_from_elsewhere_is_flown_only_with_here(rig, tmp_path, capsys)
     path, log = mission(tmp_path, 10.0, 10.0), tmp_path / "flight.csv"
     assert fly(rig, path, "--arm") == 2 and "--here" in capsys.readouterr().err and not rig.autopilot.armed
     assert fly(rig, path, "--arm", "--here", "--log", str(log)) == 0
-    assert rig.autopilot.position == pytest.approx([4, 0, 0], abs=0.7) and not rig.autopilot.armed
+    rig.run(0.5)
+    assert rig.autopilot.position == pytest.approx([4, 0, 0], abs=rig.autopilot.accuracy) and not rig.autopilot.armed
     flown = np.genfromtxt(log, delimiter=",", names=True)
     assert np.ptp(flown["y"]) == pytest.approx(4, abs=0.3) and np.abs(flown["y"] - flown["target_y"]).max() < 0.3
 

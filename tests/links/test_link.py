@@ -56,7 +56,8 @@ def test_takes_off_flies_and_lands_through_lost_late_and_repeated_packets(rig):
         link.take_off(2.0)
         fly_east(link, 3.0)
         link.land()
-    assert rig.autopilot.position == pytest.approx([0, -3, 0], abs=0.7)  # north, west and up
+    rig.run(0.5)
+    assert rig.autopilot.position == pytest.approx([0, -3, 0], abs=rig.autopilot.accuracy)  # north, west and up
     assert errors(link).max() < 0.5 and rig.most_tilt < 25
     assert not rig.autopilot.armed and rig.autopilot.parameter(name) == stock
 

@@ -49,6 +49,8 @@ MODES = {
 
 
 class TwinAutopilot:
+    accuracy = 0.7  # m, of where it lands
+
     def __init__(self, kind):
         self.kind, self.is_px4, self.parameters = kind, kind == "px4", dict(STOCK[kind])
         airframe = load_airframe("x500")
