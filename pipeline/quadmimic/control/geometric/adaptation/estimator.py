@@ -96,9 +96,11 @@ def adapt(
 ) -> tuple[Adapted, AdaptationMemory]:
     """`pushed` is the acceleration that wind and drag were last found to give, in m/s² in the world."""
     first, rotation = 1.0 - memory.started, memory.rotation
-    delay = rotation.response.delay + first * learnt.first_delay(xp, stated, output, reading)
+    first_delay, narrowing = learnt.first_delay(xp, stated, output, reading)
+    delay, prior = rotation.response.delay + first * first_delay, learnt.prior_variances(stated, output)[1]
+    prior = prior._replace(delay=prior.delay * xp.maximum(narrowing, memory.started))
     drift = DRIFT * xp.minimum(dt, LONGEST_PERIOD) * ground.moving
-    doubt = rotation.doubt.widened(learnt.prior_variances(stated, output)[1], first + drift)
+    doubt = rotation.doubt.widened(prior, first + drift)
     memory = memory._replace(rotation=rotation._replace(response=rotation.response._replace(delay=delay), doubt=doubt))
 
     last_climb = memory.dropouts.state.velocity[2]

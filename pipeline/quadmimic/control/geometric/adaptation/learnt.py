@@ -12,7 +12,7 @@ from quadmimic.physics.state import State
 # How far any drone may be from a full file, as standard deviations. The airframe's own prior adds to them.
 THRUST_DOUBT, TILT_DOUBT, YAW_DOUBT = 0.15, 0.16, 0.4  # of the natural logarithms of the gains
 RATE_LOOP_DOUBT = 0.6  # likewise, of an autopilot's gain
-LAG_DOUBT, DELAY_DOUBT = 0.022, 0.06  # s
+LAG_DOUBT, DELAY_DOUBT, IDEAL_DELAY_DOUBT = 0.022, 0.06, 0.02  # s
 FIRST_DELAY = 0.03  # s; expecting too much delay only slows the first moves, where too little makes them swing
 CALM_RATE, CALM_TILT = 2.0, 0.7  # rad/s, and the cosine of a tilt, past which a start is an upset
 GAIN_FIRST = 3.0
@@ -35,10 +35,17 @@ def prior_variances(stated: Knowledge, output: str, share: Number = 1.0) -> tupl
     )
 
 
-def first_delay(xp: Maths, stated: Knowledge, output: str, state: State) -> Number:
-    """The delay to expect at the start of a flight, in s. One that starts in an upset has no time for caution."""
-    calm = xp.minimum(CALM_RATE**2 - dot(state.body_rates, state.body_rates), up_axis(state.quaternion)[2] - CALM_TILT)
-    return xp.where(calm > 0.0, FIRST_DELAY * _delay_share(stated, output), 0.0)
+def first_delay(xp: Maths, stated: Knowledge, output: str, state: State) -> tuple[Number, Number]:
+    """The delay to expect at the start of a flight, in s, and a factor on its prior variance.
+
+    A flight that starts in an upset has no time for caution. Motors with no lag and a gyro that reads exactly zero
+    are an ideal simulator's, whose commands are seldom late.
+    """
+    turning = dot(state.body_rates, state.body_rates)
+    calm = xp.minimum(CALM_RATE**2 - turning, up_axis(state.quaternion)[2] - CALM_TILT)
+    is_real = xp.where(turning + stated.mean_lag > 0.0, 1.0, 0.0) if output == "rpm" else 1.0
+    delay = xp.where(calm > 0.0, FIRST_DELAY * _delay_share(stated, output), 0.0)
+    return delay * is_real, xp.maximum(is_real, (IDEAL_DELAY_DOUBT / DELAY_DOUBT) ** 2)
 
 
 def _delay_share(stated: Knowledge, output: str) -> Number:
