@@ -21,6 +21,7 @@ TAKE_OFF_HEIGHT, TAKE_OFF_LEAD = 0.03, 0.3  # m by which the target must be abov
 NEAR_FLOOR = 0.4  # m from z = 0; elsewhere, as in a hand, only a target below the drone lets it idle
 TAKE_OFF_TIME = 2.0  # s
 LEAST_STANDING, STANDING_SLACK = 0.004, 0.01  # m; a target at z = 0 itself is usual in a world with no floor
+RESTING_SLACK, RESTING_CLIMB, LEAST_PRESS = 0.004, 0.03, 0.008  # m from the standing height, m/s, and m
 FADE_TIME = 0.4  # s from a hover's thrust to idle
 FALLING_SPEED, TIPPING_RATE = 0.25, 1.0  # m/s and rad/s, at which an idling drone flies again
 
@@ -52,16 +53,18 @@ def sense_ground(
     moving = xp.where(xp.maximum(turning / (STILL_RATE**2 + noise), drifting) > 1.0, 1.0, 0.0)
 
     pressure = weighted_sum(demand[:2], demand[:2]) * LEAST_TILT_DEMAND**-2 + demand[2] ** 2 * LEAST_CLIMB_DEMAND**-2
+    # A target just under a standing drone, such as z = 0, asks for too little to notice, so the height itself tells.
+    height, target, standing = state.position[2], goal.position[2], knowledge.standing_height
+    margins = (RESTING_SLACK - abs(height - standing), RESTING_CLIMB - abs(velocity[2]), height - target - LEAST_PRESS)
+    pressure += xp.where(reduce(xp.minimum, margins) > 0.0, 2.0, 0.0)
     patience = PATIENCE + PATIENCE_LAGS * (knowledge.mean_lag + knowledge.delay)
     unanswered = xp.clip(memory.unanswered + xp.where(pressure > 1.0, dt, -dt), 0.0, 2 * patience) * (1.0 - moving)
     held = xp.where(unanswered > patience, 1.0, 0.0)
 
-    height, target = state.position[2], goal.position[2]
     rise = target + TAKE_OFF_LEAD * goal.velocity[2] - height
     may_idle = xp.where(rise < xp.where(abs(height) < NEAR_FLOOR, TAKE_OFF_HEIGHT, -TAKE_OFF_HEIGHT), 1.0, 0.0)
     # With its weight on its rotors a drone skims the floor, and is never still. So a target at which it would stand on
     # z = 0 is tried as a landing, until a trial finds no floor there.
-    standing = knowledge.standing_height
     margins = (target - LEAST_STANDING, standing + STANDING_SLACK - target, TAKE_OFF_HEIGHT - abs(height - target))
     is_down = xp.minimum(reduce(xp.minimum, margins), 1.0 - drifting) > 0.0
     touching = xp.maximum(held, xp.where(is_down, 1.0 - memory.floorless, 0.0))

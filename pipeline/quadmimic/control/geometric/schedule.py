@@ -16,7 +16,8 @@ TYPICAL_RESPONSE, TYPICAL_PERIOD = 0.05, 0.02  # s
 WEAK_TILT, WEAK_YAW = 100.0, 20.0  # rad/s² of authority, below which an axis counts as weak
 LEAST_SPARE_LIFT = 0.25  # of the weight
 LONG_DELAY, NOISY_GYRO = 0.04, 0.1  # s and rad/s
-LOOP_RANGE = 2.5  # of the logarithm of an autopilot's gain
+# Of the logarithm of an autopilot's gain. A loop that saturates the rotors seems ever stiffer as the law's gains rise.
+LOOP_RANGE = (-2.5, 0.5)
 
 
 class Descriptors(NamedTuple):
@@ -48,8 +49,8 @@ def describe(xp: Maths, knowledge: Knowledge, dt: Number) -> Descriptors:
         delay=xp.log(1.0 + knowledge.delay * (1 / LONG_DELAY)),
         doubt=xp.log(1.0 + knowledge.doubt),
         gyro_noise=xp.log(1.0 + knowledge.gyro_noise * (1 / NOISY_GYRO)),
-        tilt_loop=xp.clip(knowledge.loop_gains[0], -LOOP_RANGE, LOOP_RANGE) / 2,
-        yaw_loop=xp.clip(knowledge.loop_gains[1], -LOOP_RANGE, LOOP_RANGE) / 2,
+        tilt_loop=xp.clip(knowledge.loop_gains[0], *LOOP_RANGE) / 2,
+        yaw_loop=xp.clip(knowledge.loop_gains[1], *LOOP_RANGE) / 2,
     )
 
 
