@@ -5,19 +5,20 @@ import subprocess
 import numpy as np
 import pytest
 
-from quadmimic import NNControl
-from quadmimic.export import crazyflie, export
-from quadmimic.export.c import record
+from quadmimic import NNControl, Reference
+from quadmimic.export import crazyflie, export, trial
 from quadmimic.export.graph import trace
 from quadmimic.export.program import literal
 from quadmimic.physics.airframe import Airframe, load_airframe
+from quadmimic.physics.plant import Plant
 
 
 def test_an_airframe_with_no_rotor_speeds_is_exported_with_throttles(tmp_path):
     controller = NNControl(airframe="hexa_x")
     graph = trace(controller, 100, full_target=True)
     assert list(graph.outputs) == ["throttle", "next_memory"]
-    assert np.abs(record(graph, 1)[0, -6:].mean() - controller.airframe.hover_throttle) < 0.2
+    (hovering,) = trial.fly(graph, Plant(graph.airframe), [Reference()])
+    assert np.mean(graph.commands(hovering.command)) == pytest.approx(controller.airframe.hover_throttle, abs=0.15)
 
     export("universal", "c", tmp_path, airframe="hexa_x")
     subprocess.run(["cc", "quadmimic.c", "selftest.c", "-lm", "-o", "selftest"], cwd=tmp_path, check=True)

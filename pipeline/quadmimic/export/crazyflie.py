@@ -30,7 +30,7 @@ MAX_MASS = 0.08  # kg, which is all that the brushless Crazyflie can lift
 MAX_SLICES, MAX_RAM = 4, 24_000  # ticks of 1 ms; bytes, of about 35,000 that the firmware leaves
 
 # The firmware's stock rate loop as the glue uses it, which is on a share of the error in roll and pitch.
-RATE_SHARE = 0.25
+RATE_SHARE = 0.4
 YAW_GAIN, RATE_INTEGRAL, DERIVATIVE_GAIN = 120, 2.0, 2.5  # counts per deg/s, 1/s, and counts per deg/s²
 HIDDEN_LAG = 0.03  # s; under that loop, slower motors answer about as fast as this
 
