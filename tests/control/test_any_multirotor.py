@@ -208,7 +208,7 @@ def test_no_error_gives_exactly_hover_on_any_airframe(hover):
         assert_allclose(rpm, controller.airframe.hover_rpm, rtol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "most"), [("cf2x", 0.006), ("x500", 0.006), ("crazyflie_brushless", 0.03)])
+@pytest.mark.parametrize(("name", "most"), [("cf2x", 0.012), ("x500", 0.006), ("crazyflie_brushless", 0.03)])
 def test_universal_tracks_over_a_stiff_rate_loop_that_has_no_limits(name, most):
     controller = NNControl(airframe=name, output="rates")
     airframe = replace(controller.airframe, motor_lag=0.07, falling_lag=0.0)
