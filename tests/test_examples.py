@@ -72,5 +72,5 @@ def test_nanobench_logs_become_an_airframe_a_dataset_a_model_and_a_report(sample
     run("evaluate", "mine.h5", "--scenario=step")
     results = pd.read_csv(tmp_path / "results/results.csv").query("controller == 'mine' and case == 'mean'")
     assert results.set_index("metric").value[["crashed", "lost"]].tolist() == [0, 0]
-    run("export", "mine.h5", "--format=c", "--airframe=mine.toml")
+    run("export", "universal", "--format=c", "--airframe=mine.toml")
     assert "hoverPwm = 5.7" in (tmp_path / "export/crazyflie/controller_quadmimic.c").read_text()

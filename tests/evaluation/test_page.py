@@ -81,7 +81,7 @@ def test_axes_fit_the_ticked_flights_that_did_not_fail(page):
     legend.get_by_label("geometric_agile").check()
     for name in ("universal", "geometric"):
         legend.get_by_label(name, exact=True).uncheck()
-    assert max(ticks(page, f"{yaw} .y")) < max(at_first)
+    assert np.ptp(ticks(page, f"{yaw} .y")) < np.ptp(at_first)
 
 
 def test_a_path_has_equal_axes(page):
