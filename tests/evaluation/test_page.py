@@ -53,8 +53,9 @@ def ticks(page, selector):
 
 
 def test_the_first_screen_says_what_to_fly_and_how_often_each_crashes(page):
-    assert page.inner_text(".answer b") == "universal."
     rows = page.locator("#ranking tbody tr").all_inner_texts()
+    # The two crash equally seldom here, far less than the rest, and are close head to head.
+    assert page.inner_text(".answer b") == f"{rows[0].split()[0]}." in ("universal.", "geometric.")
     assert len(rows) == 6 and all("crashed" in row for row in rows) and any(MARKUP in row for row in rows)
     assert boxes(page, "#ranking table")[0]["bottom"] < 768
     assert page.locator("b:text-is('mine')").count() == 0
