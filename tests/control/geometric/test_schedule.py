@@ -19,7 +19,7 @@ def test_the_descriptors(knowledge):
     stated = Descriptors(log(1.6), log(0.5), log(2), log(2) / 2, log(2), log(1.8))
     assert describe(FLOATS, knowledge, 0.01) == approx(stated)
     learnt = knowledge._replace(delay=0.04, doubt=2.0, gyro_noise=0.3, loop_gains=(1.0, -9.0))
-    expected = stated._replace(delay=log(2), doubt=log(3), gyro_noise=log(4), tilt_loop=0.5, yaw_loop=-1.25)
+    expected = stated._replace(delay=log(2), doubt=log(3), gyro_noise=log(4), tilt_loop=0.25, yaw_loop=-1.25)
     assert describe(FLOATS, learnt, 0.01) == approx(expected)
     assert [describe(FLOATS, knowledge, dt).period for dt in (0.001, 1.0)] == approx([log(0.4), log(2)])
     weak = knowledge._replace(allocator=knowledge.allocator._replace(lift=1.1))

@@ -28,6 +28,7 @@ DOWN = (0.0, 0.0, -GRAVITY)
 DRIFT = 0.008  # 1/s: the share of the prior's variance that comes back in flight, as batteries and loads change
 RESTART, AFRESH = 0.03, 0.3  # the shares that come back when the search moves the delay, and when the filter is astray
 LEAST_TURNING, NOISE_MARGIN = 0.02, 16.0  # rad/s, and variances of the gyro's noise, past which the drone is turning
+FIRST_TURN, PROMPT_SHARE = 0.2, 0.6  # rad/s² that test an ideal drone, and the share of them that it must give at once
 UNKNOWN_THRUST = 0.3  # the prior's deviation from which a drone's thrust counts as unknown
 BUMP, BUMP_TIME = 0.2, 0.4  # m/s of descent that are stopped within one step; and s for which nothing is then learnt
 
@@ -45,6 +46,7 @@ class AdaptationMemory(NamedTuple):
     lever_arm: LeverArm = LeverArm()
     search: DelaySearch = DelaySearch()
     recovering: Number = 0.0  # s that are left of `BUMP_TIME`
+    seems_ideal: Number = 0.0  # 1 from a start like an ideal simulator's until the first turn
 
     @classmethod
     def rest(cls, rotors: int, watches_rotors: bool) -> AdaptationMemory:
@@ -106,6 +108,8 @@ def adapt(
     last_climb = memory.dropouts.state.velocity[2]
     motion, memory = _measure(xp, stated, memory, reading, pushed, 1.0 - ground.contact, dt)
     now, memory = _conditions(xp, memory, ground, motion, last_climb, dt)
+    if output == "rpm":
+        now, memory = _doubt_ideal(xp, memory, xp.where(narrowing < 1.0, first, 0.0), motion, now)
     if memory.health:
         now, memory = _watch_rotors(xp, stated, memory, motion, now)
     memory = _learn_turning(xp, stated, output, memory, motion, now)
@@ -169,6 +173,25 @@ def _conditions(
     aloft = memory.anchor.is_aloft(xp, motion.state.position[2])
     now = Conditions(1.0 - started, free, clear, aloft, turning * free * clear * started, dt, period)
     return now, memory._replace(noise=noise, recovering=recovering)
+
+
+def _doubt_ideal(
+    xp: Maths, memory: AdaptationMemory, begins: Number, motion: Measurement, now: Conditions
+) -> tuple[Conditions, AdaptationMemory]:
+    """A drone that was taken for ideal gets the usual prior after all, if its first turn falls well short."""
+    asked = motion.rotors.angular
+    size = dot(asked, asked)
+    tested = xp.where(size > FIRST_TURN**2, memory.seems_ideal * now.free, 0.0)
+    failed = xp.where(dot(motion.turned, asked) < PROMPT_SHARE * size, tested, 0.0)
+    response, doubt = memory.rotation.response, memory.rotation.doubt
+    rotation = memory.rotation._replace(
+        response=response._replace(delay=response.delay + failed * learnt.FIRST_DELAY),
+        doubt=doubt.widened(Response(delay=learnt.DELAY_DOUBT**2), failed),
+    )
+    known = memory.anchor.response  # near the floor, the delay may hardly pass this one's
+    anchor = memory.anchor._replace(response=known._replace(delay=known.delay + failed * learnt.FIRST_DELAY))
+    memory = memory._replace(rotation=rotation, anchor=anchor, seems_ideal=begins + memory.seems_ideal - tested)
+    return now._replace(learning=now.learning * (1.0 - failed)), memory
 
 
 def _watch_rotors(
